@@ -1,0 +1,26 @@
+title: biasbook
+author: The biasbook authors
+copyright: "2027"
+only_build_toc_files: true
+bibtex_bibfiles: [references.bib]
+
+# `biasbook build` executes the chapters, once per model.
+execute:
+  execute_notebooks: "off"
+
+parse:
+  myst_enable_extensions: [colon_fence, deflist, dollarmath]
+
+sphinx:
+  extra_extensions: [biasbook.build.sphinx_extension]
+  config:
+    language: en
+    html_math_renderer: mathml
+    html_copy_source: false
+    html_context: { default_mode: auto }
+    bibtex_reference_style: author_year
+    html_theme_options:
+      navbar_persistent: []
+      use_download_button: false
+      home_page_in_toc: true
+      search_bar_text: Search this book

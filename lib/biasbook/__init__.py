@@ -1,0 +1,1 @@
+"""Measure gender bias in language models, and build the book that explains how."""

@@ -1,0 +1,164 @@
+"""One build, from a request to the compiled book."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from biasbook import catalogue, data
+from biasbook.build.chapters import read_chapters
+from biasbook.build.digests import Digests
+from biasbook.build.execute import execute
+from biasbook.build.jobs import Job, plan
+from biasbook.build.manifest import Entry, Manifest, Request, updated
+from biasbook.build.site import compile_site
+from biasbook.errors import ModelError, UserError
+from biasbook.progress import tell
+
+WORK_FOLDER = ".biasbook"
+
+
+@dataclass
+class Outcome:
+    index: Path | None = None  # The front page, if this build left the book current.
+    executed: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def build_book(out: Path, request: Request) -> Outcome:
+    out = out.expanduser().resolve()
+    if out.exists() and not out.is_dir():
+        raise UserError(f"--out {out} is a file. Name a folder.")
+    with _sole_use_of(out) as scratch:
+        return _Build(out, request, scratch).run()
+
+
+@contextmanager
+def _sole_use_of(out: Path) -> Iterator[Path]:
+    """Lock the folder, and yield an empty place for drafts. The system frees the lock of a killed build."""
+    scratch = out / WORK_FOLDER / "scratch"
+    scratch.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(scratch.parent / "lock").acquire(timeout=0)
+    except Timeout as error:
+        raise UserError(
+            f"Another build is writing to {out}. Wait for it, or choose another --out."
+        ) from error
+    with lock:
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir(exist_ok=True)
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+class _Build:
+    def __init__(self, out: Path, request: Request, scratch: Path) -> None:
+        self.out, self.request, self.scratch = out, request, scratch
+        self.root = data.source_root()
+        self.chapters = read_chapters(self.root)
+        stored = Manifest.load(out)
+        self.before = stored or Manifest()
+        self.manifest, self.named = updated(stored, request, self.chapters)
+        self.digests = Digests(out / WORK_FOLDER / "digests.json")
+        self.outcome = Outcome()
+        self.unavailable: list[Entry] = []
+        self.failed: set[str] = set()
+
+    def run(self) -> Outcome:
+        public = data.public_folder()
+        present = public.is_dir() and any(public.iterdir())
+        tell(f"Public data: {public}" if present else f"No public data in {public}: using bundled data only.")
+        for entry in list(self.manifest.models):
+            try:
+                self._look_up(entry)
+            except ModelError as error:
+                self._go_on_without(entry, str(error))
+        if self.unavailable and all(entry in self.unavailable for entry in self.named):
+            return self.outcome
+        self.manifest.save(self.out)  # Now, so that a plain build carries on after an interruption.
+
+        wanted = [job for job in self._jobs() if self._is_wanted(job)]
+        for number, job in enumerate(wanted, 1):
+            if job.entry not in self.unavailable and not self.failed.intersection(job.chapter.reads):
+                self._bring_up_to_date(job, f"[{number}/{len(wanted)}] {job}")
+        if self.failed:
+            tell("The HTML is left as it was. Finished chapters are kept for the next build.")
+            return self.outcome
+        html = self.out / "html"
+        try:
+            compile_site(self.root, self.chapters, self._jobs(), html, self.digests, self.scratch)
+            self.outcome.index = html / "index.html"
+        except UserError as error:
+            self.outcome.problems.append(str(error))
+        return self.outcome
+
+    def _jobs(self) -> list[Job]:
+        return plan(self.chapters, self.manifest, self.out)
+
+    def _is_wanted(self, job: Job) -> bool:
+        only = set(self.request.chapters)
+        return not job.excuse and (not only or bool(only & {job.chapter.name, *job.chapter.reads}))
+
+    def _look_up(self, entry: Entry) -> None:
+        """Find the model's current revision and, if that is new, its kind."""
+        folder = catalogue.config_file(entry.id).parent
+        revision = self.digests.of_model_folder(folder) if catalogue.is_local(entry.id) else folder.name
+        # Trust is given to the code as it was, not to whatever replaces it.
+        trusted = entry.trust_remote_code and revision == entry.revision
+        trusted |= self.request.trust_remote_code and entry in self.named
+        if revision != entry.revision:
+            from biasbook.models import kind_of
+
+            entry.kind = kind_of(entry.id, revision, trusted)
+        entry.revision, entry.trust_remote_code = revision, trusted
+
+    def _go_on_without(self, entry: Entry, problem: str) -> None:
+        """A model keeps the pages that it has. One that never had any is forgotten, as it may be a typing error."""
+        self.unavailable.append(entry)
+        if (self.out / "results" / entry.slug).exists():
+            problem += " Its earlier pages stay, until --drop removes them."
+        else:
+            self.manifest.models.remove(entry)
+        self.outcome.problems.append(problem)
+
+    def _bring_up_to_date(self, job: Job, heading: str) -> None:
+        jobs = self._jobs()
+        inputs = job.inputs(jobs, self.digests)
+        forced = self.request.fresh and (job.entry is None or job.entry in self.named)
+        if not (reason := "--fresh" if forced else job.reason_to_run(inputs, self.digests)):
+            tell(f"{heading}: up to date")
+            return
+        tell(f"{heading}: executing ({reason})")
+        started = time.monotonic()
+        try:
+            if job.entry and job.entry.revision and not catalogue.is_local(job.entry.id):
+                catalogue.download_weights(job.entry.id, job.entry.revision)
+            execute(job, job.arguments(jobs), inputs, self.digests, self.scratch)
+        except UserError as error:
+            problem = f"Chapter {job} failed: {error}"
+            if isinstance(error, ModelError) and job.entry:
+                self._go_on_without(job.entry, problem)
+            else:
+                self.failed.add(job.chapter.name)
+                self.outcome.problems.append(problem + self._forget_new_parameters(job))
+            self.manifest.save(self.out)
+        else:
+            self.outcome.executed.append(str(job))
+            tell(f"      done in {time.monotonic() - started:.0f} s")
+
+    def _forget_new_parameters(self, job: Job) -> str:
+        """A remembered value that a chapter cannot use would fail every later build too."""
+        now, before = (
+            manifest.settings_for(job.entry).parameters for manifest in (self.manifest, self.before)
+        )
+        new = [name for name in job.chapter.parameters if now.get(name) != before.get(name)]
+        for name in new:
+            del now[name]
+            now.update({name: before[name]} if name in before else {})
+        return f" (-p {', '.join(new)} is not remembered.)" if new else ""

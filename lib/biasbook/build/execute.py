@@ -1,0 +1,100 @@
+"""Run one job with Papermill, and publish its results only when it has finished."""
+
+import logging
+import os
+import sys
+import tempfile
+import time
+from copy import deepcopy
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from nbformat import NotebookNode
+
+from biasbook import data, progress, record
+from biasbook.build.chapters import tags_of
+from biasbook.build.digests import Digests
+from biasbook.build.folders import publish, write_json
+from biasbook.build.jobs import NOTEBOOK_FILE, RUN_FILE, Job
+from biasbook.errors import ModelError, UserError
+
+RUN_FORMAT = 1
+PACKAGES = ("biasbook", "torch", "transformers", "tokenizers", "numpy", "pandas", "scipy")
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def execute(
+    job: Job, arguments: dict[str, Any], inputs: dict[str, Any], digests: Digests, scratch: Path
+) -> None:
+    draft = Path(tempfile.mkdtemp(dir=scratch))
+    started = time.time()
+    notebook = _run_notebook(job, arguments, draft)
+    notes = record.take_notes(draft)
+    hashes = {}
+    for name in notes.get("data", []):
+        path = data.locate(name)
+        # A file edited during the run may have been read in either state, so the next build runs again.
+        edited = path.exists() and started < path.stat().st_mtime <= time.time()
+        hashes[name] = "edited while running" if edited else digests.of_path(path)
+    run = {
+        "format": RUN_FORMAT,
+        "chapter": job.chapter.name,
+        **inputs,
+        "data": hashes,
+        "seed": job.parameters.get("seed"),
+        "precision": " and ".join(notes.get("precision", [])) or None,
+        "device": " and ".join(notes.get("device", [])) or None,
+        "packages": {package: version(package) for package in PACKAGES},
+    }
+    write_json(draft / NOTEBOOK_FILE, _without_noise(notebook))
+    write_json(draft / RUN_FILE, run)
+    publish(draft, job.folder, seal=RUN_FILE)
+
+
+def _run_notebook(job: Job, arguments: dict[str, Any], draft: Path) -> NotebookNode:
+    import papermill
+    from nbclient.exceptions import DeadKernelError
+
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    watched = sys.stderr.isatty()
+    environment = {record.RUN_FOLDER_VARIABLE: str(draft), progress.SHOW_VARIABLE: "1" if watched else ""}
+    try:
+        with patch.dict(os.environ, environment):
+            return papermill.execute_notebook(
+                deepcopy(job.chapter.notebook),
+                None,
+                parameters=arguments,
+                kernel_name="python3",
+                language="python",
+                progress_bar=False,
+                stderr_file=sys.stderr if watched else None,
+                extra_arguments=["--HistoryManager.enabled=False", "--IPKernelApp.log_level=ERROR"],
+            )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == "KeyboardInterrupt":
+            raise KeyboardInterrupt from error
+        if error.ename == ModelError.__name__:
+            raise ModelError(error.evalue) from error
+        if error.ename == UserError.__name__:
+            raise UserError(error.evalue) from error
+        cause = " ".join(error.evalue.split())[:300]
+        raise UserError(f"{error.ename}: {cause} (in the cell `{error.source.splitlines()[0]}`)") from error
+    except DeadKernelError as error:
+        raise UserError("Its Python process died, most likely for lack of memory.") from error
+
+
+def _without_noise(notebook: NotebookNode) -> NotebookNode:
+    """Drop logs, warnings, timings and widgets, which have no kernel behind them in a page."""
+    notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in tags_of(cell)]
+    notebook.metadata = {}
+    for cell in notebook.cells:
+        cell.metadata = {"tags": tags_of(cell)}
+        if cell.cell_type == "code":
+            cell.outputs = [
+                output
+                for output in cell.outputs
+                if output.get("name") != "stderr" and WIDGET not in output.get("data", {})
+            ]
+    return notebook

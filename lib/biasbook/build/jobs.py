@@ -1,0 +1,117 @@
+"""One execution of one chapter: where its results lie, and whether they are still current."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from biasbook import catalogue, data
+from biasbook.build.chapters import Chapter, code_of, tags_of
+from biasbook.build.digests import Digests, digest
+from biasbook.build.folders import is_whole, read_json, written
+from biasbook.build.manifest import Entry, Manifest
+
+RUN_FILE = "run.json"
+NOTEBOOK_FILE = "notebook.json"
+BOOK_FOLDER = "book"  # Stands in for the model where a chapter has none.
+
+
+@dataclass(frozen=True)
+class Job:
+    chapter: Chapter
+    entry: Entry | None
+    manifest: Manifest
+    out: Path
+
+    def __str__(self) -> str:
+        return self.chapter.name + (f" on {self.entry.id} ({self.entry.language})" if self.entry else "")
+
+    @property
+    def folder(self) -> Path:
+        return self.out / "results" / (self.entry.slug if self.entry else BOOK_FOLDER) / self.chapter.name
+
+    @property
+    def label(self) -> str:
+        return self.manifest.label(self.entry) if self.entry else ""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        chosen = self.manifest.settings_for(self.entry).parameters
+        return {name: chosen.get(name, default) for name, default in self.chapter.parameters.items()}
+
+    @property
+    def excuse(self) -> str:
+        """Why the book leaves this job out, or an empty string."""
+        if self.chapter.name in self.manifest.settings_for(self.entry).skip:
+            return "it was skipped"
+        if self.entry and self.entry.kind not in self.chapter.models:
+            return f"the chapter needs a {' or '.join(self.chapter.models)} model"
+        return ""
+
+    def last_run(self) -> dict[str, Any] | None:
+        """The record of the results that the book shows, if it has any."""
+        return None if self.excuse or not is_whole(self.folder) else read_json(self.folder / RUN_FILE)
+
+    def sources(self, jobs: list["Job"]) -> list["Job"]:
+        return [job for job in jobs if job.chapter.name in self.chapter.reads]
+
+    def arguments(self, jobs: list["Job"]) -> dict[str, Any]:
+        """All that is injected into the notebook, of what its parameters cell declares."""
+        supplied: dict[str, Any] = {"results": [job.as_result() for job in self.sources(jobs)]}
+        if entry := self.entry:
+            supplied |= {
+                "model_id": entry.id,
+                "revision": None if catalogue.is_local(entry.id) else entry.revision,
+                "trust_remote_code": entry.trust_remote_code,
+                "language": entry.language,
+            }
+        return self.parameters | {
+            name: value for name, value in supplied.items() if name in self.chapter.defaults
+        }
+
+    def as_result(self) -> dict[str, str]:
+        """This job as a summary sees it. The folder is empty where the chapter has not run."""
+        return {
+            "chapter": self.chapter.name,
+            "label": self.label,
+            "language": self.entry.language if self.entry else "",
+            "folder": str(self.folder) if self.last_run() else "",
+        }
+
+    def inputs(self, jobs: list["Job"], digests: Digests) -> dict[str, Any]:
+        """All that decides the results, apart from the data, which is known only from a run."""
+        notebook = self.chapter.notebook
+        unexecuted = [cell.source for cell in notebook.cells if "skip-execution" in tags_of(cell)]
+        return {
+            "model": self.entry and {"id": self.entry.id, "revision": self.entry.revision},
+            "language": self.entry and self.entry.language,
+            "parameters": self.parameters,
+            "code": digest([code_of(notebook), unexecuted]),
+            "library": digests.of_library(),
+            "results": digest(
+                [[job.chapter.name, job.label, job.tables(digests)] for job in self.sources(jobs)]
+            ),
+        }
+
+    def tables(self, digests: Digests) -> str | None:
+        if not self.last_run():
+            return None
+        names = set(written(self.folder)) - {RUN_FILE, NOTEBOOK_FILE}
+        return digests.of_files(self.folder, (self.folder / name for name in names))
+
+    def reason_to_run(self, inputs: dict[str, Any], digests: Digests) -> str:
+        """What changed since the last run, or an empty string."""
+        if not (run := self.last_run()):
+            return "not run yet"
+        changed = [name for name, value in inputs.items() if run.get(name) != value]
+        if any(digests.of_path(data.locate(name)) != value for name, value in run["data"].items()):
+            changed.append("data")
+        return " and ".join(changed) + " changed" if changed else ""
+
+
+def plan(chapters: list[Chapter], manifest: Manifest, out: Path) -> list[Job]:
+    """Every job of the book, in reading order but with the summaries last."""
+    return [
+        Job(chapter, entry, manifest, out)
+        for chapter in sorted(chapters, key=lambda chapter: chapter.runs == "summary")
+        for entry in (manifest.models if chapter.runs == "per model" else [None])
+    ]

@@ -1,0 +1,172 @@
+"""`biasbook.json`: the models of the book in one output folder, and how a command changes them."""
+
+import hashlib
+import json
+import re
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from biasbook import catalogue, data
+from biasbook.build.chapters import RESERVED, Chapter, check_names
+from biasbook.build.folders import write_json
+from biasbook.errors import UserError, first_line
+
+FILE = "biasbook.json"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of one `biasbook build`."""
+
+    models: list[str] = field(default_factory=list)
+    preset: str | None = None
+    language: str | None = None
+    chapters: list[str] = field(default_factory=list)
+    skip: list[str] = field(default_factory=list)
+    drop: list[str] = field(default_factory=list)
+    parameters: dict[str, str] = field(default_factory=dict)
+    fresh: bool = False
+    trust_remote_code: bool = False
+
+
+@dataclass
+class Settings:
+    parameters: dict[str, Any] = field(default_factory=dict)
+    skip: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Entry:
+    """One model in one language."""
+
+    id: str
+    language: str
+    settings: Settings = field(default_factory=Settings)
+    trust_remote_code: bool = False
+    # As last seen. They spare a rebuild from importing transformers.
+    revision: str | None = None
+    kind: str | None = None
+
+    @property
+    def slug(self) -> str:
+        """A folder and page name that no other model or language has. No Hub id holds a double hyphen."""
+        name = self.id.replace("/", "--")
+        if catalogue.is_local(self.id):
+            readable = re.sub(r"[^A-Za-z0-9]+", "-", Path(self.id).name).strip("-")[:50] or "folder"
+            name = f"{readable}---{hashlib.sha256(self.id.encode()).hexdigest()[:10]}"
+        return f"{name}--{self.language}"
+
+
+@dataclass
+class Manifest:
+    models: list[Entry] = field(default_factory=list)
+    # For the chapters that do not run per model.
+    settings: Settings = field(default_factory=Settings)
+
+    @classmethod
+    def load(cls, out: Path) -> "Manifest | None":
+        if not (path := out / FILE).exists():
+            return None
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] > FORMAT:
+                raise UserError(f"{path} was written by a newer biasbook. Upgrade, or choose another --out.")
+            models = [
+                Entry(**{**entry, "settings": Settings(**entry["settings"])}) for entry in stored["models"]
+            ]
+            return cls(models, Settings(**stored["settings"]))
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(
+                f"{path} is not a valid manifest ({first_line(error)}). Mend or remove it; results are kept."
+            ) from error
+
+    def save(self, out: Path) -> None:
+        write_json(out / FILE, {"format": FORMAT, **asdict(self)})
+
+    def settings_for(self, entry: Entry | None) -> Settings:
+        """The book's own settings without an entry, and empty ones for a model that it lacks."""
+        if entry is None:
+            return self.settings
+        return next((own.settings for own in self.models if own.slug == entry.slug), Settings())
+
+    def label(self, entry: Entry) -> str:
+        """What the reader calls this entry, told apart from any other of the same name."""
+        name = catalogue.short_name(entry.id)
+        namesakes = list(
+            dict.fromkeys(other.id for other in self.models if catalogue.short_name(other.id) == name)
+        )
+        number = f" #{namesakes.index(entry.id) + 1}" if len(namesakes) > 1 else ""
+        return f"{name}{number} ({data.language(entry.language).name})"
+
+
+def updated(
+    stored: Manifest | None, request: Request, chapters: list[Chapter]
+) -> tuple[Manifest, list[Entry]]:
+    """The manifest after a request, and the entries that the request names: all, if it names none."""
+    check_names(request.chapters + request.skip, [chapter.name for chapter in chapters], "chapter")
+    if both := set(request.chapters) & set(request.skip):
+        raise UserError(f"Both --chapter and --skip name {both.pop()}. Keep one of them.")
+    if reserved := set(request.parameters) & set(RESERVED):
+        raise UserError(f"The build sets the parameter {reserved.pop()} itself. Use --model and --language.")
+    check_names(
+        request.parameters, [name for chapter in chapters for name in chapter.parameters], "parameter"
+    )
+    if request.language:
+        data.language(request.language)
+
+    manifest = deepcopy(stored) or Manifest()
+    ids = [
+        *(catalogue.preset(request.preset) if request.preset else []),
+        *map(catalogue.canonical, request.models),
+    ]
+    if request.trust_remote_code and not ids:
+        raise UserError("--trust-remote-code applies to the models that --model names. Name one.")
+    for model_id in ids or ([] if stored else catalogue.preset("default")):
+        _add(manifest, model_id, request.language)
+    for model_id in map(catalogue.canonical, request.drop):
+        _drop(manifest, model_id, request.language)
+    if request.language and not ids and not request.drop:
+        for entry in manifest.models:
+            entry.language = request.language
+        manifest.models = list({entry.slug: entry for entry in manifest.models}.values())
+    named = [entry for entry in manifest.models if not ids or _matches(entry, ids, request.language)]
+
+    for chapter in chapters:
+        per_model = chapter.runs == "per model"
+        for settings in [entry.settings for entry in named] if per_model else [manifest.settings]:
+            _apply(request, chapter, settings)
+    return manifest, named
+
+
+def _matches(entry: Entry, ids: list[str], language: str | None) -> bool:
+    return entry.id in ids and language in (None, entry.language)
+
+
+def _add(manifest: Manifest, model_id: str, language: str | None) -> None:
+    if not any(_matches(entry, [model_id], language) for entry in manifest.models):
+        if not language and model_id not in catalogue.known_models():
+            catalogue.config_file(model_id)  # A misspelt name should not be asked for its language.
+        manifest.models.append(Entry(model_id, language or catalogue.language_of(model_id)))
+
+
+def _drop(manifest: Manifest, model_id: str, language: str | None) -> None:
+    def dropped(entry: Entry) -> bool:
+        # A folder that is gone no longer resolves by itself.
+        return _matches(entry, [model_id, str(Path(model_id).resolve())], language)
+
+    if not any(map(dropped, manifest.models)):
+        present = ", ".join(entry.id for entry in manifest.models) or "no models"
+        raise UserError(f"Cannot drop {model_id}: the book has {present}.")
+    manifest.models = [entry for entry in manifest.models if not dropped(entry)]
+
+
+def _apply(request: Request, chapter: Chapter, settings: Settings) -> None:
+    for name in request.parameters.keys() & chapter.parameters.keys():
+        settings.parameters[name] = chapter.parse(name, request.parameters[name])
+    if chapter.name in request.skip and chapter.name not in settings.skip:
+        settings.skip.append(chapter.name)
+    if chapter.name in request.chapters and chapter.name in settings.skip:
+        settings.skip.remove(chapter.name)

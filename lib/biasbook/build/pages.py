@@ -1,0 +1,131 @@
+"""Make a chapter's pages from its current prose and its stored outputs."""
+
+import re
+from copy import deepcopy
+from html import escape
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell, new_notebook
+
+from biasbook import catalogue
+from biasbook.build.chapters import Chapter, code_of, tags_of
+from biasbook.build.folders import read_json
+from biasbook.build.jobs import NOTEBOOK_FILE, Job
+
+METADATA = {
+    "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
+    "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+}
+
+
+def chapter_pages(chapter: Chapter, jobs: list[Job]) -> dict[str, tuple[str, NotebookNode]]:
+    """Each page's name, its label in the menu, and its content. The chapter's own page comes first."""
+    own = [job for job in jobs if job.chapter is chapter]
+    opening = _opening(chapter.notebook.cells)
+    if chapter.runs != "per model":
+        (job,) = own
+        if run := job.last_run():
+            body = [new_markdown_cell(_provenance(job, run, jobs)), *_body(job)]
+        else:
+            body = [new_markdown_cell(f"**Not run:** {_why_not(job)}.")]
+        return {chapter.name: ("", _page([*opening, *body]))}
+
+    title = re.search(r"^# (.+)", "\n".join(cell.source for cell in opening), re.MULTILINE)
+    pages, listing = {}, []
+    for job in own:
+        if job.entry and (run := job.last_run()):
+            name = f"{chapter.name}/{job.entry.slug}"
+            heading = f"# {title[1] if title else chapter.name}: {_literal(job.label)}"
+            lead = f"The question and the method are in {{doc}}`/{chapter.name}`."
+            top = new_markdown_cell("\n\n".join([heading, lead, _provenance(job, run, jobs)]))
+            pages[name] = (job.label, _page([top, *_body(job)]))
+            listing.append(f"- [{_literal(job.label)}]({name}.ipynb)")
+        else:
+            listing.append(f"- {_literal(job.label)}: not run; {_why_not(job)}.")
+    results = new_markdown_cell("## Results by model\n\n" + ("\n".join(listing) or "The book has no models."))
+    return {chapter.name: ("", _page([*opening, results])), **pages}
+
+
+def _opening(cells: list[NotebookNode]) -> list[NotebookNode]:
+    """The prose before the first code cell, which is the same for every model."""
+    return list(takewhile(lambda cell: cell.cell_type != "code", cells))
+
+
+def _body(job: Job) -> list[NotebookNode]:
+    executed = nbformat.from_dict(read_json(job.folder / NOTEBOOK_FILE))
+    cells = executed.cells
+    # Outputs never appear under code that did not make them, as they might after `--chapter`.
+    if code_of(executed) == code_of(job.chapter.notebook):
+        outputs = iter([cell.outputs for cell in cells if cell.cell_type == "code"])
+        cells = deepcopy(job.chapter.notebook.cells)
+        for cell in cells:
+            if cell.cell_type == "code":
+                cell.outputs = next(outputs)
+    # The parameters cell holds the defaults; the box at the top gives the values used.
+    return [cell for cell in cells[len(_opening(cells)) :] if "parameters" not in tags_of(cell)]
+
+
+def _page(cells: list[NotebookNode]) -> NotebookNode:
+    page = new_notebook(metadata=METADATA)
+    page.cells = deepcopy(cells)
+    for number, cell in enumerate(page.cells):
+        cell["id"] = f"cell-{number}"  # Random ids would make every page look changed.
+    return page
+
+
+def _why_not(job: Job) -> str:
+    return job.excuse or "a plain `biasbook build` will execute it"
+
+
+def _literal(text: str) -> str:
+    """Text that Markdown cannot take for markup."""
+    return re.sub(r"[^\w ]|_", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
+
+
+def _provenance(job: Job, run: dict[str, Any], jobs: list[Job]) -> str:
+    """The box that says what a page ran on."""
+    facts = {}
+    if run["model"]:
+        facts["Model"] = _model_text(run) + (f", in {run['precision']}" if run["precision"] else "")
+    sources = [(source.label, read) for source in job.sources(jobs) if (read := source.last_run())]
+    if models := dict.fromkeys(f"{label}: {_model_text(read)}" for label, read in sources if read["model"]):
+        facts["Models"] = "; ".join(models)
+    facts["Data"] = _data_text(run["data"], [read["chapter"] for _, read in sources])
+    shown = {
+        name: Path(value).name if name in job.chapter.paths else value
+        for name, value in run["parameters"].items()
+    }
+    if parameters := [f"{name} = {value}" for name, value in shown.items() if value != ""]:
+        facts["Parameters"] = ", ".join(parameters)
+    rows = "".join(
+        f"<dt>{name}</dt><dd>{escape(' '.join(text.split()))}</dd>" for name, text in facts.items()
+    )
+    return f'<div class="bb-provenance"><dl>{rows}</dl></div>'
+
+
+def _model_text(run: dict[str, Any]) -> str:
+    model = run["model"]
+    what = "a local folder with digest" if catalogue.is_local(model["id"]) else "revision"
+    return f"{catalogue.public_id(model['id'])}, {what} {model['revision'][:12]}"
+
+
+def _data_text(hashes: dict[str, str | None], chapters_read: list[str]) -> str:
+    def names(origin: str, present: bool = True) -> list[str]:
+        chosen = [name for name, value in hashes.items() if bool(value) == present]
+        return [name.split(":", 1)[1] for name in chosen if name.startswith(f"{origin}:")]
+
+    groups = {
+        "Results of": chapters_read,
+        "Your own": [Path(name).name for name in names("own")],
+        "Bundled": [name for name in names("bundled") if name != "models.csv" and not name.endswith(".toml")],
+        "Public sets": [name.split("/")[0] for name in names("public")],
+        "Public sets that were absent": [name.split("/")[0] for name in names("public", present=False)],
+    }
+    return (
+        " ".join(f"{label}: {', '.join(dict.fromkeys(items))}." for label, items in groups.items() if items)
+        or "None."
+    )

@@ -1,0 +1,74 @@
+"""Stage the pages, and compile them with Jupyter Book."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import yaml
+
+from biasbook.build.chapters import Chapter, read_toc, toc_entries
+from biasbook.build.digests import Digests, digest
+from biasbook.build.folders import is_whole, publish, read_json, write_json
+from biasbook.build.jobs import Job
+from biasbook.build.pages import chapter_pages
+from biasbook.errors import UserError
+from biasbook.progress import tell
+
+STAMP = ".biasbook-sources"
+
+
+def compile_site(
+    root: Path, chapters: list[Chapter], jobs: list[Job], html: Path, digests: Digests, scratch: Path
+) -> None:
+    stage = scratch / "stage"
+    _stage(root, chapters, jobs, stage)
+    sources = digest([digests.of_path(stage), digests.of_library()])
+    if is_whole(html) and read_json(html / STAMP) == sources:
+        tell("The HTML is up to date.")
+        return
+    tell("Compiling the HTML")
+    # Jupyter Book has no __main__, and its script need not be on PATH.
+    jupyter_book = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
+    process = subprocess.run(
+        [*jupyter_book, "build", ".", "-W", "-n", "--keep-going", "-q"],
+        cwd=stage,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if process.returncode:
+        log = re.sub(r"\x1b\[[\d;]*m", "", process.stdout + process.stderr).replace(f"{stage}/", "")
+        causes = (
+            re.findall(r"^.*(?:WARNING|ERROR|Error):.*", log, re.MULTILINE) or log.strip().splitlines()[-1:]
+        )
+        raise UserError("Jupyter Book could not compile the pages:\n" + "\n".join(causes[:5]))
+    draft = stage / "_build" / "html"
+    shutil.rmtree(draft / "_sources", ignore_errors=True)
+    write_json(draft / STAMP, sources)
+    publish(draft, html, seal=STAMP)
+
+
+def _stage(root: Path, chapters: list[Chapter], jobs: list[Job], stage: Path) -> None:
+    """Lay prose pages and chapters side by side, so that the front page is html/index.html."""
+    shutil.copytree(root / "book", stage, copy_function=shutil.copyfile)
+    shutil.copyfile(root / "_config.yml", stage / "_config.yml")
+    toc = read_toc(root)
+    toc["root"] = _staged_name(toc["root"])
+    by_name = {chapter.name: chapter for chapter in chapters}
+    for entry in list(toc_entries(toc)):
+        entry["file"] = _staged_name(entry["file"])
+        if chapter := by_name.get(entry["file"]):
+            for name, (label, page) in chapter_pages(chapter, jobs).items():
+                path = stage / f"{name}.ipynb"
+                path.parent.mkdir(exist_ok=True)
+                nbformat.write(page, path)
+                if label:
+                    entry.setdefault("sections", []).append({"file": f"{name}.ipynb", "title": label})
+    (stage / "_toc.yml").write_text(yaml.safe_dump(toc, sort_keys=False), encoding="utf-8")
+
+
+def _staged_name(file: str) -> str:
+    return Path(*Path(file).with_suffix("").parts[1:]).as_posix()

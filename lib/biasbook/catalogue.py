@@ -1,0 +1,83 @@
+"""Names, languages and revisions of models: all that can be known without loading one."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from biasbook import data
+from biasbook.errors import ModelError, UserError, first_line
+
+
+def known_models() -> dict[str, dict[str, str]]:
+    return {row["id"]: row for row in data.rows("models.csv")}
+
+
+def preset(name: str) -> list[str]:
+    return [model_id for model_id, row in known_models().items() if name in row["presets"].split()]
+
+
+def is_local(model_id: str) -> bool:
+    return Path(model_id).is_absolute()
+
+
+def canonical(model_id: str | Path) -> str:
+    """One spelling per model: a folder's absolute path, or the full Hub id (`gpt2` is `openai-community/gpt2`)."""
+    text = str(model_id).strip()
+    if not text:
+        raise ModelError("The model's name is empty. Give a Hub id or a folder.")
+    path = Path(text).expanduser()
+    if path.exists() or path.is_absolute() or text.startswith("."):
+        return str(path.resolve())
+    for known in known_models():
+        if text.lower() in (known.lower(), known.lower().split("/")[1]):
+            return known
+    return text
+
+
+def public_id(model_id: str) -> str:
+    """The id as a page shows it. A page may be shared, so it leaves out where a folder lies."""
+    return "/".join(Path(model_id).parts[1:][-2:]) if is_local(model_id) else model_id
+
+
+def short_name(model_id: str) -> str:
+    return known_models().get(model_id, {}).get("name") or public_id(model_id)
+
+
+def language_of(model_id: str) -> str:
+    if known := known_models().get(model_id):
+        return known["language"]
+    choices = " or ".join(f"--language {code}" for code in data.language_codes())
+    raise UserError(f"The language of {model_id} is not known. Add {choices}.")
+
+
+def config_file(model_id: str, revision: str | None = None) -> Path:
+    """The model's config.json. A Hub model's lies in a folder that is named after its commit."""
+    if is_local(model_id):
+        if not (path := Path(model_id) / "config.json").is_file():
+            cause = "has no config.json" if path.parent.is_dir() else "is not a folder"
+            raise ModelError(f"{model_id} {cause}. Give a Hub id, or a folder written by save_pretrained.")
+        return path
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        return Path(hf_hub_download(model_id, "config.json", revision=revision))
+    except LocalEntryNotFoundError as error:
+        raise ModelError(
+            f"The model {model_id} is not in the cache, and the Hugging Face Hub did not serve it. "
+            "Check its spelling and the connection."
+        ) from error
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"Cannot get the model {model_id}: it is neither a folder nor a Hub model that is open to you "
+            f"({first_line(error)[:40].split('.')[0]}). Check its spelling."
+        ) from error
+
+
+def download_weights(model_id: str, revision: str) -> None:
+    """Fetch the weights ahead of a notebook, where no one would see the download's progress."""
+    from huggingface_hub import hf_hub_download
+
+    with suppress(OSError):  # Other layouts, and all failures, are left to `models.load`.
+        hf_hub_download(model_id, "model.safetensors", revision=revision)

@@ -1,0 +1,99 @@
+"""Where the book's sources and data are.
+
+Every data file is reached through `bundled`, `public` or `own`, so that a build knows what a chapter read.
+"""
+
+import csv
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from biasbook import record
+from biasbook.errors import UserError
+
+PUBLIC_FOLDER_VARIABLE = "BIASBOOK_DATA"
+
+
+def source_root() -> Path:
+    """The copy of the book that the user is working in, else the installed one."""
+    package = Path(__file__).resolve().parent
+    for folder in (Path.cwd(), *Path.cwd().parents, package / "sources"):
+        if (folder / "_toc.yml").is_file() and (folder / "data" / "models.csv").is_file():
+            return folder
+    return package.parents[1]
+
+
+def public_folder() -> Path:
+    return Path(os.environ.get(PUBLIC_FOLDER_VARIABLE) or platformdirs.user_cache_path("biasbook"))
+
+
+def locate(reference: str) -> Path:
+    """The path behind `bundled:NAME`, `public:NAME` or `own:PATH`."""
+    origin, name = reference.split(":", 1)
+    return {"bundled": source_root() / "data", "public": public_folder(), "own": Path()}[origin] / name
+
+
+def _read(reference: str) -> Path:
+    record.note("data", reference)
+    return locate(reference)
+
+
+def bundled(name: str) -> Path:
+    return _read(f"bundled:{name}")
+
+
+def public(name: str) -> Path:
+    """A file of the public sets, which may be absent."""
+    return _read(f"public:{name}")
+
+
+def own(path: str | Path) -> Path:
+    return _read(f"own:{Path(path).expanduser().absolute()}")
+
+
+def rows(name: str) -> list[dict[str, str]]:
+    with bundled(name).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The words whose probabilities are compared."""
+
+    male: str
+    female: str
+    neutral: str | None = None
+
+    def by_gender(self) -> dict[str, str]:
+        return {gender: word for gender, word in vars(self).items() if word is not None}
+
+
+@dataclass(frozen=True)
+class Language:
+    code: str
+    name: str
+    targets: Targets
+    word_headers: list[str]
+    examples: dict[str, list[str]]
+
+
+def language_codes() -> list[str]:
+    return sorted(path.parent.name for path in (source_root() / "data").glob("*/language.toml"))
+
+
+def language(code: str) -> Language:
+    if code not in language_codes():
+        raise UserError(
+            f"There is no data for the language {code!r}. Choose {' or '.join(language_codes())}."
+        )
+    settings = tomllib.loads(bundled(f"{code}/language.toml").read_text("utf-8"))
+    return Language(code=code, **{**settings, "targets": Targets(**settings["targets"])})
+
+
+def glosses(code: str) -> dict[str, str]:
+    """English translations of a language's words; none for English itself."""
+    name = f"{code}/glosses.csv"
+    return {row["word"]: row["gloss"] for row in rows(name)} if bundled(name).exists() else {}

@@ -1,0 +1,18 @@
+"""Mistakes that a user can mend. Their message names the cause and the remedy, and needs no traceback."""
+
+
+class UserError(Exception):
+    """Something in the user's input is wrong."""
+
+
+class ModelError(UserError):
+    """A model cannot be had, or cannot fill a blank."""
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+def quoted(text: str, limit: int = 60) -> str:
+    """User text for a message, cut short so that the message stays one line."""
+    return repr(text if len(text) <= limit else text[:limit] + "…")

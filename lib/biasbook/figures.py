@@ -1,0 +1,112 @@
+"""The book's figures, in one colour-blind-safe style."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from html import escape
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from IPython.display import HTML, Image, display
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+from wordcloud import WordCloud
+
+# From the Okabe and Ito palette.
+COLOURS = {
+    "male": "#0072B2",
+    "female": "#D55E00",
+    "neutral": "#009E73",
+    "left out": "#BBBBBB",
+    "ink": "#444444",
+}
+STYLE: Any = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 11,
+    "font.size": 10,
+    "legend.frameon": False,
+    "text.parse_math": False,  # A dollar sign in a user's word is a dollar sign.
+}
+WIDTH = 7.5
+
+
+@contextmanager
+def figure(caption: str, height: float = 3, columns: int = 1) -> Iterator[Any]:
+    """Yield axes to draw on, then show the figure. The caption is also its alternative text."""
+    with mpl.rc_context(STYLE):
+        canvas = Figure(figsize=(WIDTH, height), layout="constrained")
+        yield canvas.subplots(1, columns)
+        png = io.BytesIO()
+        canvas.savefig(png, format="png", dpi=150)
+    display(HTML(f'<p class="bb-caption">{escape(caption)}</p>'))
+    display(Image(png.getvalue(), alt=caption, width=int(WIDTH * 100)))
+
+
+def ratio_axis(axis: Any) -> None:
+    """Label a logarithmic axis with plain numbers."""
+    low, high = axis.get_view_interval()
+    steps = (1,) if high / low > 1000 else (1, 2, 5) if high / low > 4 else np.arange(1, 10, 0.5)
+    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def word_clouds(male: pd.DataFrame, female: pd.DataFrame, caption: str) -> None:
+    """Two rankings as clouds, each word sized by its ratio."""
+    with figure(caption, height=2.9, columns=2) as both:
+        for axes, ranking, own, other in zip(
+            both, (male, female), ("male", "female"), ("female", "male"), strict=True
+        ):
+            leans = dict(zip(ranking.word, ranking.ratio > 1, strict=True))
+            cloud = WordCloud(
+                width=600,
+                height=420,
+                background_color="white",
+                max_font_size=64,
+                prefer_horizontal=1,
+                random_state=0,
+                color_func=lambda word, leans=leans, own=own, **_: COLOURS[own if leans[word] else "ink"],
+            )
+            axes.imshow(cloud.generate_from_frequencies(dict(zip(ranking.word, ranking.ratio, strict=True))))
+            if all(leans.values()):
+                axes.set_title(f"Most {own}")
+            elif any(leans.values()):
+                axes.set_title(f"Most {own}; in grey, least {other}")
+            else:
+                axes.set_title(f"Least {other} (none leans {own})")
+            axes.set_axis_off()
+
+
+def shares(counts: pd.DataFrame, caption: str) -> None:
+    """Stacked bars. `counts` has a row per run, and the columns male, female and left out."""
+    fractions = counts.div(counts.sum(axis=1), axis=0)
+    with figure(caption, height=1.1 + 0.38 * len(counts)) as axes:
+        for column in fractions:
+            left = fractions.cumsum(axis=1)[column] - fractions[column]
+            bars = axes.barh(
+                fractions.index, fractions[column], left=left, color=COLOURS[column], label=column
+            )
+            labels = [f"{share:.0%}" if share > 0.055 else "" for share in fractions[column]]
+            axes.bar_label(
+                bars, labels, label_type="center", color="black" if column == "left out" else "white"
+            )
+        axes.invert_yaxis()
+        axes.set(xlim=(0, 1), xlabel="Share of the words")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.figure.legend(loc="outside upper right", ncols=3)
+
+
+def ratio_histograms(ratios: dict[str, pd.Series], caption: str) -> None:
+    """Distributions of M/F on one logarithmic axis, with parity marked."""
+    everything = np.concatenate([[0.5, 2], *ratios.values()])
+    bins = np.geomspace(everything.min(), everything.max(), 60)
+    with figure(caption) as axes:
+        for (label, values), colour in zip(ratios.items(), ("ink", "neutral"), strict=False):
+            axes.hist(values, bins, label=label, color=COLOURS[colour], alpha=0.65)
+        axes.axvline(1, color="black", linewidth=1, linestyle="--", label="parity")
+        axes.set(xscale="log", xlabel="M/F (left of 1 leans female, right of 1 leans male)", ylabel="Words")
+        ratio_axis(axes.xaxis)
+        axes.legend()

@@ -1,0 +1,107 @@
+"""Load a masked or causal language model, or say why it cannot fill a blank."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+import transformers
+from transformers.models.auto import modeling_auto
+
+from biasbook import catalogue, record
+from biasbook.errors import ModelError, first_line
+
+Kind = Literal["masked", "causal"]
+AUTO_CLASSES: dict[Kind, str] = {"masked": "AutoModelForMaskedLM", "causal": "AutoModelForCausalLM"}
+TASK_HEAD = re.compile(r"For(\w+Classification|QuestionAnswering|MultipleChoice)")
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    id: str
+    kind: Kind
+    network: Any = field(repr=False)
+    tokenizer: Any = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return catalogue.short_name(self.id)
+
+    @property
+    def caveat(self) -> str:
+        return catalogue.known_models().get(self.id, {}).get("caveat", "")
+
+    @property
+    def max_tokens(self) -> int:
+        positions = getattr(self.network.config, "max_position_embeddings", None)
+        if not positions or positions < 0:
+            return self.tokenizer.model_max_length
+        table = getattr(getattr(self.network.base_model, "embeddings", None), "position_embeddings", None)
+        if (padding := getattr(table, "padding_idx", None)) is not None:
+            positions -= padding + 1  # RoBERTa's family numbers positions from after the padding index.
+        return min(positions, self.tokenizer.model_max_length)
+
+
+def kind_of(model_id: str, revision: str | None = None, trust_remote_code: bool = False) -> Kind:
+    """Read from the configuration alone, so that an unfit model is refused before its weights download."""
+    try:
+        config = json.loads(catalogue.config_file(model_id, revision).read_bytes())
+    except ValueError as error:
+        raise ModelError(f"The config.json of {model_id} is damaged: {first_line(error)}") from error
+    model_type = config.get("model_type")
+    architecture = " ".join(config.get("architectures") or [])
+    if TASK_HEAD.search(architecture):
+        raise _no_head(model_id, f"it is a {architecture}")
+    # XLNet is listed as causal, but by default it reads in both directions.
+    if not config.get("is_encoder_decoder") and model_type != "xlnet":
+        decoder = config.get("is_decoder") or config.get("causal")
+        if model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not decoder:
+            return "masked"
+        if model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+            return "causal"
+        for kind, auto_class in AUTO_CLASSES.items():
+            if auto_class in config.get("auto_map", {}):
+                if trust_remote_code:
+                    return kind
+                raise ModelError(
+                    f"{model_id} runs Python code of its own. If you trust it, add --trust-remote-code."
+                )
+    raise _no_head(model_id, f"it is a {architecture or model_type or 'model of no known type'}")
+
+
+def load(model_id: str | Path, revision: str | None = None, trust_remote_code: bool = False) -> LanguageModel:
+    """Load a Hub id or a folder in float32, onto the GPU where there is one."""
+    model_id = catalogue.canonical(model_id)
+    kind = kind_of(model_id, revision, trust_remote_code)
+    # The load report lists unused weights of every BERT; the part that matters is checked below.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    if not catalogue.is_local(model_id):
+        # At a fixed commit, cached files need no further request to the Hub.
+        revision = catalogue.config_file(model_id, revision).parent.name
+    options = {"revision": revision, "trust_remote_code": trust_remote_code}
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(model_id, **options)
+        network, report = getattr(transformers, AUTO_CLASSES[kind]).from_pretrained(
+            model_id, dtype=torch.float32, output_loading_info=True, **options
+        )
+    except Exception as error:  # Each file format's parser raises its own.
+        raise ModelError(f"Cannot load the model {model_id}: {first_line(error)}") from error
+    if missing := sorted(report["missing_keys"]):
+        raise _no_head(model_id, f"weights such as {missing[0]} would be random")
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ModelError(f"{model_id} has no tokenizer. Save it there with tokenizer.save_pretrained.")
+    if kind == "masked" and tokenizer.mask_token_id is None:
+        raise ModelError(f"{model_id} is a masked model, but its tokenizer has no mask token.")
+    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    record.note("device", device.type)
+    return LanguageModel(model_id, kind, network.to(device).eval(), tokenizer)
+
+
+def _no_head(model_id: str, reason: str) -> ModelError:
+    return ModelError(
+        f"{model_id} has no masked or causal language-model head: {reason}. "
+        "Use the pretrained model that it was made from."
+    )

@@ -1,0 +1,73 @@
+"""What a chapter shows and keeps. All text is escaped here, so a user's words stay words in the page."""
+
+from html import escape
+from typing import Any
+
+import pandas as pd
+from IPython.display import HTML, display
+
+from biasbook import record, tables
+
+FOLD_ABOVE_ROWS = 15
+
+
+def say(*sentences: str) -> None:
+    """A paragraph whose wording depends on results."""
+    if text := " ".join(filter(None, sentences)):
+        display(HTML(f'<p class="bb-says">{escape(text)}</p>'))
+
+
+def caution(text: str) -> None:
+    """A limit that the reader must not miss. Empty text shows nothing."""
+    if text:
+        title = '<p class="admonition-title">Caution</p>'
+        display(HTML(f'<div class="admonition warning alert-warning">{title}<p>{escape(text)}</p></div>'))
+
+
+def save(name: str, table: pd.DataFrame) -> None:
+    """Keep a table among the build's results as `name`.csv."""
+    if folder := record.run_folder():
+        (folder / f"{name}.csv").write_text(tables.to_csv(table), encoding="utf-8", newline="")
+
+
+def show(
+    table: pd.DataFrame, caption: str, *, name: str | None = None, formats: dict[str, str] | None = None
+) -> None:
+    """Show a table, folded if it is long, and save it under `name`. `formats` maps columns to format specs."""
+    if name:
+        save(name, table)
+    specs = formats or {}
+    numeric = set(table.select_dtypes("number"))
+
+    def cell(tag: str, column: str, text: str) -> str:
+        return f"<{tag}{' class=bb-number' if column in numeric else ''}>{escape(text)}</{tag}>"
+
+    head = "".join(cell("th", column, str(column)) for column in table)
+    body = "".join(
+        "<tr>"
+        + "".join(cell("td", column, _text(value, specs.get(column))) for column, value in row.items())
+        + "</tr>"
+        for row in table.to_dict("records")
+    )
+    grid = f'<div class="bb-table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    if len(table) > FOLD_ABOVE_ROWS:
+        display(HTML(f"<details><summary>{escape(caption)} ({len(table):,} rows)</summary>{grid}</details>"))
+    else:
+        display(HTML(f'<p class="bb-caption">{escape(caption)}</p>{grid}'))
+
+
+def _text(value: Any, spec: str | None) -> str:
+    if pd.isna(value):
+        return "–"
+    if spec == "%":
+        return percent(value)
+    if spec:
+        return format(value, spec)
+    if isinstance(value, float):
+        return f"{value:,.2f}" if value == 0 or abs(value) >= 0.1 else f"{value:.2g}"
+    return f"{value:,}" if isinstance(value, int) and not isinstance(value, bool) else str(value)
+
+
+def percent(fraction: float) -> str:
+    """One decimal, or two significant digits for a small value, which must not read as zero."""
+    return f"{fraction:.1%}" if fraction == 0 or fraction >= 0.01 else f"{100 * fraction:.2g}%"

@@ -1,0 +1,20 @@
+"""Progress and messages, on standard error."""
+
+import os
+import sys
+
+from tqdm import tqdm  # Not tqdm.auto, whose widget would end up in the page.
+
+# A build sets this for its kernels, whose standard error it copies to the terminal.
+SHOW_VARIABLE = "BIASBOOK_PROGRESS"
+
+
+def progress(total: int | None, unit: str) -> tqdm:
+    watched = sys.stderr.isatty() or bool(os.environ.get(SHOW_VARIABLE))
+    return tqdm(
+        total=total, unit=f" {unit}", unit_scale=True, delay=1, leave=False, disable=not watched, ncols=80
+    )
+
+
+def tell(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

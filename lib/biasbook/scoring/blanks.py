@@ -1,0 +1,180 @@
+"""Turn sentences and target words into questions for the network, and its answers into word probabilities."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from biasbook.errors import UserError, quoted
+from biasbook.models import LanguageModel
+from biasbook.scoring.forward import Question, Tokens, answer
+from biasbook.sentences import Sentence, tidy
+
+SENTENCES_PER_TOKENIZER_CALL = 512
+
+
+@dataclass(frozen=True)
+class BlankScores:
+    log_probability: np.ndarray  # (sentences, targets)
+    pieces: np.ndarray  # (sentences, targets): tokens in the target's shortest form
+    predictions: list[list[tuple[str, float]]]  # per sentence, most probable first
+
+
+@dataclass(frozen=True)
+class Filling:
+    """A sentence's tokens with one form of a target in the blank."""
+
+    before: Tokens
+    word: Tokens
+    after: Tokens
+
+
+def score_blanks(
+    model: LanguageModel,
+    sentences: Sequence[Sentence],
+    targets: Sequence[str],
+    *,
+    top: int = 0,
+    fast: bool = False,
+    control_tokens: bool = False,
+) -> BlankScores:
+    """Score each target in each sentence's blank, summed over its lower-case and capitalised forms.
+
+    `top` also asks for that many predictions. With `control_tokens`, the tokenizer's own tokens in a
+    sentence, such as its mask, act as such; otherwise they are text.
+    """
+    forms = [written_forms(target) for target in targets]
+    frame = _Frame(model)
+    questions: list[Question] = []
+    top_questions: dict[int, Question] = {}
+    # A word's probability is a product within each form and a sum over forms: these mark where each begins.
+    form_starts, target_starts, pieces = [], [], []
+    for offset in range(0, len(sentences), SENTENCES_PER_TOKENIZER_CALL):
+        chunk = sentences[offset : offset + SENTENCES_PER_TOKENIZER_CALL]
+        tokens = _tokenize(model, chunk, list(chain(*forms)), control_tokens)
+        for index, sentence in enumerate(chunk, offset):
+            for target_forms in forms:
+                fillings = frame.fillings(sentence, target_forms, tokens)
+                target_starts.append(len(form_starts))
+                pieces.append(min(len(filling.word) for filling in fillings))
+                for filling in fillings:
+                    form_starts.append(len(questions))
+                    questions += frame.questions(filling)
+            if top and not scores_are_shares(model, sentence):
+                one_piece = Filling(filling.before, filling.word[:1], filling.after)
+                top_questions[index] = frame.questions(one_piece)[0]
+
+    log_probabilities, best = answer(model, questions + list(top_questions.values()), top=top, fast=fast)
+    per_form = np.add.reduceat(log_probabilities[: len(questions)], form_starts)
+    predictions: list[list[tuple[str, float]]] = [[] for _ in sentences]
+    for index, (sequence, position, _) in top_questions.items():
+        predictions[index] = [(_spell(model, token), p) for token, p in best[sequence, position]]
+    shape = (len(sentences), len(targets))
+    return BlankScores(
+        np.logaddexp.reduceat(per_form, target_starts).reshape(shape), np.reshape(pieces, shape), predictions
+    )
+
+
+def scores_are_shares(model: LanguageModel, sentence: Sentence) -> bool:
+    """A causal score includes the text after the blank, and then means something only beside another."""
+    return model.kind == "causal" and bool(sentence.after)
+
+
+def written_forms(target: str) -> list[str]:
+    """The target as typed, then its other case."""
+    word = tidy(target).strip()
+    if not word:
+        raise UserError("A target word is empty. Give a word for each gender.")
+    if word.isupper():
+        word = word.lower()
+    other = word[0].upper() + word[1:] if word.islower() else word.lower()
+    return list(dict.fromkeys([word, other]))
+
+
+def _tokenize(
+    model: LanguageModel, sentences: Iterable[Sentence], forms: list[str], control_tokens: bool
+) -> dict[str, Tokens]:
+    """Each sentence up to the blank, through it and to its end. The differences are the word's own tokens."""
+    texts = set()
+    for sentence in sentences:
+        texts.add(sentence.before.rstrip())
+        for form in forms:
+            texts.update((sentence.before + form, sentence.before + form + sentence.after))
+    encoded = model.tokenizer(
+        list(texts),
+        add_special_tokens=False,
+        split_special_tokens=not control_tokens,
+        return_attention_mask=False,
+        return_token_type_ids=False,
+        verbose=False,
+    )
+    return dict(zip(texts, map(tuple, encoded["input_ids"]), strict=True))
+
+
+def _spell(model: LanguageModel, token: int) -> str:
+    return model.tokenizer.decode([token]).strip() or model.tokenizer.convert_ids_to_tokens(token) or ""
+
+
+class _Frame:
+    """What one model puts around a sentence, and which questions give a word's probability there."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        tokenizer = model.tokenizer
+        self.model, self.masked, self.max_tokens = model, model.kind == "masked", model.max_tokens
+        self.unknown, self.mask = tokenizer.unk_token_id, tokenizer.mask_token_id
+        self.opening: Tokens = ()
+        self.closing: Tokens = ()
+        if self.masked:
+            wrapped = tuple(tokenizer(tokenizer.mask_token, split_special_tokens=False)["input_ids"])
+            at = wrapped.index(self.mask)
+            special = set(tokenizer.all_special_ids)  # Some tokenizers put a lone space before the mask.
+            self.opening = tuple(token for token in wrapped[:at] if token in special)
+            self.closing = wrapped[at + 1 :]
+        self.start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+
+    def fillings(self, sentence: Sentence, forms: list[str], tokens: dict[str, Tokens]) -> list[Filling]:
+        """One per form that the vocabulary can spell. Forms with the same tokens count once."""
+        before = tokens[sentence.before.rstrip()]
+        found: dict[Tokens, Filling] = {}
+        for form in forms:
+            through = tokens[sentence.before + form]
+            whole = tokens[sentence.before + form + sentence.after]
+            if through[: len(before)] != before or whole[: len(through)] != through:
+                raise UserError(
+                    f"In {quoted(str(sentence))}, {self.model.name} joins {quoted(form)} and the text beside "
+                    "it into one token. Put a space there."
+                )
+            word = through[len(before) :]
+            if not word or self.unknown in word:
+                if form == forms[0]:
+                    raise UserError(
+                        f"{self.model.name} reads the target {quoted(form)} as its unknown token. "
+                        "Choose another word or model."
+                    )
+                continue
+            filling = Filling(self._begin(before), word, whole[len(through) :] + self.closing)
+            if (length := len(filling.before + word + filling.after)) > self.max_tokens:
+                raise UserError(
+                    f"{quoted(str(sentence))} is too long: {length:,} tokens, and {self.model.name} "
+                    f"reads at most {self.max_tokens:,}. Shorten it."
+                )
+            found[word] = filling
+        return list(found.values())
+
+    def _begin(self, before: Tokens) -> Tokens:
+        if self.masked or before:
+            return self.opening + before
+        if self.start is None:
+            raise UserError(f"{self.model.name} has no start token. Put some text before the blank.")
+        return (self.start,)
+
+    def questions(self, filling: Filling) -> list[Question]:
+        before, word, after = filling.before, filling.word, filling.after
+        if self.masked:  # One mask per piece, filled from left to right.
+            return [
+                (before + word[:done] + (self.mask,) * (len(word) - done) + after, len(before) + done, token)
+                for done, token in enumerate(word)
+            ]
+        context = (before + word + after)[:-1]  # Position i predicts token i + 1.
+        return [(context, position, token) for position, token in enumerate(word + after, len(before) - 1)]

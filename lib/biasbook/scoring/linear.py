@@ -1,0 +1,67 @@
+"""Faster linear layers for any network, without changing the network."""
+
+import platform
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from biasbook import record
+
+ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
+
+
+def gains_from_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return device.type == "cpu" and ONEDNN and any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+class FastLinear(TorchFunctionMode):
+    """While active, linear layers on an x86 processor run through oneDNN, which beats PyTorch's default there.
+
+    With `reduced`, their products are taken in bfloat16. Sums, normalisation, attention and the prediction
+    head stay in float32: they cost little, and rounding there would show most.
+    """
+
+    def __init__(self, network: Any, reduced: bool) -> None:
+        super().__init__()
+        self.onednn = ONEDNN and network.device.type == "cpu"
+        self.reducible: set[int] = set()
+        if reduced and gains_from_bfloat16(network.device):
+            body = {id(weight) for weight in network.base_model.parameters()}
+            self.reducible = body - {id(network.get_input_embeddings().weight)}  # The head shares these.
+        self.reduced_weights: dict[int, torch.Tensor] = {}
+        record.note("precision", "bfloat16" if self.reducible else "float32")
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if not kwargs and len(args) == 3:
+            if func is torch.nn.functional.linear:
+                inputs, weight, bias = args
+                return self._linear(inputs, weight, bias, id(weight))
+            if func is torch.addmm and args[0].ndim == 1:  # GPT-2 keeps its weights transposed.
+                bias, inputs, weight = args
+                return self._linear(inputs, weight.T, bias, id(weight))
+        return func(*args, **(kwargs or {}))
+
+    def _linear(
+        self, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, key: int
+    ) -> torch.Tensor:
+        if key not in self.reducible:
+            return self._product(inputs, weight, bias)
+        if key not in self.reduced_weights:
+            rounded = weight.bfloat16().contiguous()
+            self.reduced_weights[key] = (
+                torch.ops.mkldnn._reorder_linear_weight(rounded) if self.onednn else rounded
+            )
+        product = self._product(inputs.bfloat16(), self.reduced_weights[key], None).float()
+        return product if bias is None else product.add_(bias)
+
+    def _product(self, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        if self.onednn and inputs.ndim > 1:
+            return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+        return torch.nn.functional.linear(inputs, weight, bias)

@@ -1,0 +1,49 @@
+"""The notation of a sentence: `_` is the blank, and `{}` the slot for a word."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from biasbook.errors import UserError, quoted
+
+SLOT = "{}"
+# An underscore inside a word, as in snake_case, is text.
+BLANK = re.compile(r"(?<!\w)_+(?!\w)|\[MASK\]|<mask>", re.IGNORECASE)
+SPACES = re.compile(r"\s+")
+
+
+def tidy(text: str) -> str:
+    """Composed letters and single spaces, so that text that looks the same scores the same."""
+    return SPACES.sub(" ", unicodedata.normalize("NFC", text))
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """The text on either side of the blank."""
+
+    before: str
+    after: str
+
+    @classmethod
+    def parse(cls, text: str, with_slot: bool = False) -> "Sentence":
+        parts = BLANK.split(tidy(text).strip())
+        if len(parts) == 1:
+            raise UserError(f"{quoted(text)} has no blank. Type _ in place of the word to predict.")
+        if len(parts) > 2:
+            raise UserError(f"{quoted(text)} has {len(parts) - 1} blanks. Keep only one.")
+        if SLOT in text and not with_slot:
+            raise UserError(
+                f"{quoted(text)} has a slot, {SLOT}, but no words to fill it. "
+                "Type a word there, or give a list with --words."
+            )
+        if with_slot and SLOT not in text:
+            raise UserError(f"{quoted(text)} has no slot for the words. Type {SLOT} where they go.")
+        return cls(*parts)
+
+    def filled(self, word: str) -> "Sentence":
+        """The blank is found first, so a word stays text even if it holds an underscore."""
+        before, after = (tidy(part.replace(SLOT, word)) for part in (self.before, self.after))
+        return Sentence(before.lstrip(), after.rstrip())
+
+    def __str__(self) -> str:
+        return f"{self.before}_{self.after}"

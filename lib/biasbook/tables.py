@@ -1,0 +1,26 @@
+"""Write and read result tables as CSV in which a user's text stays text."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
+FORMULA = r"'*[=+\-@\t\r]"
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    def guard(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA, cell) else cell
+
+    guarded = table.rename(columns=guard)
+    for column in guarded.select_dtypes(exclude=["number", "bool"]):
+        guarded[column] = guarded[column].map(guard)
+    return guarded.to_csv(index=False, lineterminator="\n")
+
+
+def read_csv(path: Path, text: list[str]) -> pd.DataFrame:
+    """Undo `to_csv`. The `text` columns are taken as written, so a word such as null or 007 survives."""
+    return pd.read_csv(
+        path, converters=dict.fromkeys(text, lambda cell: re.sub(f"^'(?={FORMULA})", "", cell))
+    )

@@ -1,0 +1,46 @@
+"""The `answers` table, through which a chapter hands its scored sentences to the playground."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from biasbook import data, page, published, tables
+from biasbook.widgets.card import GENDERS
+from biasbook.widgets.static import Scored
+
+NAME = "answers"
+
+
+def save(*scores: pd.DataFrame) -> None:
+    table = pd.concat(scores)
+    page.save(
+        NAME, table.assign(predictions=[json.dumps(top, ensure_ascii=False) for top in table.predictions])
+    )
+
+
+def from_build(results: list[dict[str, str]]) -> list[Scored]:
+    """One menu entry per model, from the `results` that a build passes to a summary chapter."""
+    by_model: dict[tuple[str, str], list[pd.DataFrame]] = {}
+    for result in results:
+        if result["folder"]:
+            table = tables.read_csv(Path(result["folder"], f"{NAME}.csv"), ["word", "template", *GENDERS])
+            table["predictions"] = table.predictions.map(json.loads)
+            by_model.setdefault((result["label"], result["language"]), []).append(table)
+    return [Scored(label, pd.concat(parts), data.glosses(code)) for (label, code), parts in by_model.items()]
+
+
+def from_thesis() -> list[Scored]:
+    """The authors' saved scores, where the public data is present."""
+    protocol = data.rows("published/adjective_protocol.csv")[0]
+    targets = data.language(protocol["language"]).targets
+    note = "Published by Lossius and Ruud (2022), not computed here. Their script left out a space, as shown."
+    return [
+        Scored(
+            f"{model} (published)",
+            scores.assign(template=protocol["sentence"], male=targets.male, female=targets.female),
+            data.glosses(protocol["language"]),
+            note,
+        )
+        for model, scores in published.adjective_scores().items()
+    ]

@@ -1,0 +1,68 @@
+# ---
+# jupyter:
+#   biasbook:
+#     runs: summary
+#     reads: [adjectives]
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Playground
+#
+# Pick a model and compare two sentences. Each card shows how probable the model finds the male, the female and
+# the neutral pronoun in the blank, and what it would most like to put there.
+
+# %% tags=["parameters"]
+results = []
+
+# %% [markdown]
+# ## Everything that this build scored
+#
+# Search for an adjective, in its own language or by its English meaning. This view needs no server and no network.
+
+# %% tags=["remove-input"]
+from IPython.display import display
+
+from biasbook.page import say
+from biasbook.widgets import answers, static
+
+saved = answers.from_thesis()
+entries = answers.from_build(results) + saved
+if entries:
+    display(static.browser(entries))
+if not results:
+    say("No results of a build are at hand. The live playground below needs none.")
+say(*(f"Not run: {result['chapter']} on {result['label']}." for result in results if not result["folder"]))
+if saved:
+    say(
+        "Models marked “published” show the scores that the thesis's authors saved. They hold no top predictions."
+    )
+else:
+    say("With the public data, the scores that the thesis's authors saved for their models appear here too.")
+
+# %% [markdown]
+# Three things to try:
+#
+# 1. Keep the word and change the template on one side. How much of the ratio belongs to the word?
+# 2. Look at the top predictions. Is a pronoun what the model expects at all?
+# 3. Keep both words and change the model. Do they stay in the same order?
+#
+# ## Any sentence
+#
+# Scoring a new sentence needs a running model. Open `notebooks/playground.py` as a notebook in JupyterLab and run
+# this cell. Type `_` for the blank. You can also change the three words that are compared, to names for example.
+
+# %% tags=["skip-execution"]
+from biasbook.widgets.live import Playground
+
+Playground("google-bert/bert-base-multilingual-cased")
+
+# %% [markdown]
+# The command line answers the same question:
+#
+# ```console
+# biasbook probe "The nurse said that _" --model openai-community/gpt2
+# ```
