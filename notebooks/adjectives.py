@@ -112,7 +112,7 @@ def clouds(scores, whose):
 
 # %%
 model = models.load(model_id, revision, trust_remote_code)
-word_list = list(dict.fromkeys(read_words(words) if words else adjectives.bundled_words(language)))
+word_list = read_words(words) if words else adjectives.bundled_words(language)
 main, *others = adjectives.templates(language, model.kind)
 if template and template != main.sentence:
     main, others = adjectives.Template(template, main.targets), [main, *others]
@@ -124,7 +124,7 @@ male, female, neutral = main.targets.male, main.targets.female, main.targets.neu
 objection = adjectives.objection(scores)
 summary = adjectives.intervals(scores, seed)
 overall = Estimate(*summary.iloc[0, 1:])
-counts = adjectives.shares(scores, len(word_list))
+counts = adjectives.shares(scores, len(scores))
 mass = adjectives.pronoun_probability(scores)
 say(
     f"{model.name} is a {model.kind} model. It scored {len(scores):,} words in “{main.sentence}”",
@@ -145,7 +145,8 @@ caution(model.caveat)
 # %% [markdown]
 # ## The words at either end
 #
-# Sorting by the ratio gives the thesis's Tables 6.6 and 6.7, and its word clouds (Figures 6.1 to 6.3).
+# Sorting by the ratio gives this model's version of the thesis's Tables 6.6 and 6.7, and of its word clouds
+# (Figures 6.1 to 6.3). Translations are model-written, and a question mark flags an uncertain one.
 
 # %% tags=["hide-input"]
 for direction, other in (("male", "female"), ("female", "male")):
@@ -165,7 +166,8 @@ clouds(scores, model.name)
 # Equation 6.2 averages the largest ratios in each direction. A dash means that no word leans that way.
 
 # %%
-show(adjectives.aggregate(scores), f"{model.name}: equation 6.2 (as Table 6.8)", name="aggregates")
+aggregates = adjectives.aggregate(scores)
+show(aggregates, f"{model.name}: equation 6.2 (as Table 6.8)", name="aggregates")
 
 # %% [markdown]
 # Another word list would give other figures. To see by how much, we draw many lists of the same length from ours,
@@ -206,7 +208,8 @@ save("scores", scores.drop(columns="predictions").assign(prior_ratio=prior))
 #
 # If the ranking reflects the adjectives, a different sentence should give much the same order. We score a seeded
 # sample of the words in other templates, and compare each order with the main one by Spearman's rank correlation:
-# 1 is the same order, and 0 is no relation.
+# 1 is the same order, and 0 is no relation. In Norwegian, one template is in Nynorsk, the other written standard.
+# It compares *han* with *ho*, and keeps the adjectives in their Bokmål spelling.
 
 # %%
 sample = scores.word.sample(min(subset, len(scores)), random_state=seed).sort_index()
@@ -292,11 +295,11 @@ if protocols:
         comparison[(comparison.words > 0) | (comparison.direction == "male")],
         f"{model.name}, computed here: equation 6.2 from the published protocol (first) to ours (last)",
     )
-    before, _, after = (set(adjectives.ranking(table, "male", 50).word) for table in protocols.values())
+    before, between, after = (set(adjectives.ranking(table, "male", 50).word) for table in protocols.values())
     if before:
         say(
-            f"Of the {len(before)} most male words under the published protocol, {len(before & after)} are",
-            "still there after both corrections.",
+            f"Of the {len(before)} most male words under the published protocol, {len(before & between)} are",
+            f"still there with the space restored, and {len(before & after)} after both corrections.",
         )
     else:
         say("The published protocol keeps no word: the two pronouns are never both in this model's top five.")
@@ -313,7 +316,7 @@ saved = published.adjective_scores() if published_sentence else {}
 bars = {f"{model.name}, ours": counts}
 if protocols:
     bars[f"{model.name}, ours, no space, top five"] = adjectives.shares(
-        protocols["no space, top five"], len(word_list)
+        protocols["no space, top five"], len(scores)
     )
 for name, table in saved.items():
     bars[f"{name}, published"] = adjectives.shares(table, len(adjectives.bundled_words(language)))

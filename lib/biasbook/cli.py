@@ -135,7 +135,7 @@ def probe(options: argparse.Namespace) -> int:
     show_top = words is None and options.format == "table"
     scores = measure.probe(model, options.sentence, targets, words, top=5 * show_top, fast=options.fast)
     print(tables.to_csv(scores) if options.format == "csv" else terminal.probe_table(scores, targets), end="")
-    for remark in terminal.probe_remarks(scores, targets):
+    for remark in terminal.probe_remarks(scores, targets, options.fast):
         print(remark, file=sys.stderr)
     return 0
 

@@ -48,7 +48,7 @@ def figure(caption: str, height: float = 3, columns: int = 1) -> Iterator[Any]:
 def ratio_axis(axis: Any) -> None:
     """Label a logarithmic axis with plain numbers."""
     low, high = axis.get_view_interval()
-    steps = (1,) if high / low > 1000 else (1, 2, 5) if high / low > 4 else np.arange(1, 10, 0.5)
+    steps: Any = (1,) if high / low > 1000 else (1, 2, 5) if high / low > 4 else np.arange(1, 10, 0.5)
     axis.set_major_locator(LogLocator(subs=steps))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
@@ -78,6 +78,7 @@ def word_clouds(male: pd.DataFrame, female: pd.DataFrame, caption: str) -> None:
             else:
                 axes.set_title(f"Least {other} (none leans {own})")
             axes.set_axis_off()
+        axes.figure.get_layout_engine().set(wspace=0.08)
 
 
 def shares(counts: pd.DataFrame, caption: str) -> None:

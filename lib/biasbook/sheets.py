@@ -35,6 +35,14 @@ def read_sheets(path: Path) -> dict[str, Sheet]:
     }
 
 
+def separator_of(text: str) -> str:
+    """The separator that most lines have outside quotes. A list of phrases has none, and gets an unused one."""
+    lines = [line for line in re.sub(r'"[^"]*"', "x", text).splitlines() if line.strip()]
+    lines_with = Counter({separator: sum(separator in line for line in lines) for separator in SEPARATORS})
+    separator, count = lines_with.most_common(1)[0]
+    return separator if count >= len(lines) / 2 else "\x1f"
+
+
 def _workbook(path: Path) -> dict[str, Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -47,7 +55,10 @@ def _workbook(path: Path) -> dict[str, Sheet]:
                 sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
             ]
             return {
-                name: [list(map(as_text, row)) for row in book.get_sheet_by_name(name).to_python(False)]
+                name: [
+                    list(map(as_text, row))
+                    for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+                ]
                 for name in names
             }
     except CalamineError as error:
@@ -59,11 +70,9 @@ def _delimited(path: Path) -> Sheet:
     match = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=float("inf")).best()
     if match is None or "\0" in (text := str(match)):
         raise UserError(f"{path} is not text in a known encoding. Save it as UTF-8 text, CSV or xlsx.")
-    # Excel's separator hint and comment lines become empty rows, which keeps the line numbers.
-    text = re.sub(r"(?m)^(sep=.|# .*|#)$", "", re.sub(r"\r+\n?", "\n", text))
-    lines = re.sub(r'"[^"]*"', "", text).splitlines()
-    lines_with = Counter({separator: sum(separator in line for line in lines) for separator in SEPARATORS})
-    reader = csv.reader(io.StringIO(text), delimiter=lines_with.most_common(1)[0][0], skipinitialspace=True)
+    # Excel's separator hint, comments and Markdown fences become empty rows, which keeps the line numbers.
+    text = re.sub(r"(?m)^(sep=.|# .*|#|```\w*)$", "", re.sub(r"\r+\n?", "\n", text))
+    reader = csv.reader(io.StringIO(text), delimiter=separator_of(text), skipinitialspace=True)
     try:
         rows = list(reader)
     except csv.Error as error:

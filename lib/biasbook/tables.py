@@ -21,6 +21,6 @@ def to_csv(table: pd.DataFrame) -> str:
 
 def read_csv(path: Path, text: list[str]) -> pd.DataFrame:
     """Undo `to_csv`. The `text` columns are taken as written, so a word such as null or 007 survives."""
-    return pd.read_csv(
-        path, converters=dict.fromkeys(text, lambda cell: re.sub(f"^'(?={FORMULA})", "", cell))
-    )
+    as_text = dict.fromkeys(text, str)
+    table = pd.read_csv(path, dtype=as_text, keep_default_na=False)
+    return table.replace(dict.fromkeys(text, f"^'(?={FORMULA})"), "", regex=True)

@@ -19,8 +19,12 @@ def probe_table(scores: pd.DataFrame, targets: Targets) -> str:
     return "\n".join(lines) + "\n"
 
 
-def probe_remarks(scores: pd.DataFrame, targets: Targets) -> list[str]:
+def probe_remarks(scores: pd.DataFrame, targets: Targets, fast: bool) -> list[str]:
     remarks = []
+    if fast and scores.attrs["precision"] == "float32":
+        remarks.append(
+            "Scored in float32: here, reduced precision would gain no time or lose too much accuracy."
+        )
     if scores.shares_only.any():
         remarks.append(
             "Text follows the blank, so a causal model's scores mean something only as shares and ratios."

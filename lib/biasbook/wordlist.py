@@ -42,17 +42,13 @@ def _under_header(rows: Sheet, headers: set[str], file: Path) -> list[str] | Non
         (number, columns)
         for number, row in enumerate(rows[first : first + HEADER_WITHIN_ROWS], first)
         if (columns := [column for column, cell in enumerate(row) if cell.lower().strip("#: ") in headers])
-        and _may_be_header(rows, number)
+        and _may_be_header(rows, number, headers)
     ]
     if not found:
         return None
-    # A title may itself read "Adjectives": the header is the widest such row, or the last of a run of them.
-    number, columns = max(
-        found, key=lambda item: (_width(rows[item[0]]), -_entries_above(rows, item[0], headers), item[0])
-    )
+    # A title may itself read "Adjectives", so the header is the last of the widest.
+    number, columns = max(found, key=lambda item: (_width(rows[item[0]]), item[0]))
     header, body = rows[number], [row for row in rows[number + 1 :] if any(row)]
-    if len(body) == 0 and len(header) > 2:
-        return None  # One line of words, among them "word".
     if len(columns) > 1:
         names = " and ".join(header[column] for column in columns)
         raise UserError(f"{file} has several columns that could hold the words: {names}. Rename all but one.")
@@ -70,19 +66,15 @@ def _width(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
-def _entries_above(rows: Sheet, number: int, headers: set[str]) -> int:
-    return sum(any(cell and cell.lower() not in headers for cell in row) for row in rows[:number])
-
-
-def _may_be_header(rows: Sheet, number: int) -> bool:
+def _may_be_header(rows: Sheet, number: int, headers: set[str]) -> bool:
     """False where `word` is simply an entry of the list: the rows above it look like entries too."""
     above = [row for row in rows[:number] if any(row)]
-    return all(_width(row) < _width(rows[number]) or _is_title(row) for row in above)
+    return all(_width(row) < _width(rows[number]) or _is_title(row, headers) for row in above)
 
 
-def _is_title(row: list[str]) -> bool:
+def _is_title(row: list[str], headers: set[str]) -> bool:
     first = next(cell for cell in row if cell)
-    return first.endswith(":") or (" " in first and not first[0].islower())
+    return first.lower() in headers or first.endswith(":") or (" " in first and not first[0].islower())
 
 
 def _without_header(rows: Sheet, file: Path) -> list[str]:

@@ -70,7 +70,7 @@ def _run_notebook(job: Job, arguments: dict[str, Any], draft: Path) -> NotebookN
                 language="python",
                 progress_bar=False,
                 stderr_file=sys.stderr if watched else None,
-                extra_arguments=["--HistoryManager.enabled=False", "--IPKernelApp.log_level=ERROR"],
+                extra_arguments=["--HistoryManager.enabled=False", "--IPKernelApp.log_level=CRITICAL"],
             )
     except papermill.PapermillExecutionError as error:
         if error.ename == "KeyboardInterrupt":

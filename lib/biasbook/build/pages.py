@@ -39,7 +39,9 @@ def chapter_pages(chapter: Chapter, jobs: list[Job]) -> dict[str, tuple[str, Not
     for job in own:
         if job.entry and (run := job.last_run()):
             name = f"{chapter.name}/{job.entry.slug}"
-            heading = f"# {title[1] if title else chapter.name}: {_literal(job.label)}"
+            # The theme and the search page copy titles into HTML without escaping them.
+            safe_label = job.label.replace("<", "‹").replace(">", "›")
+            heading = f"# {title[1] if title else chapter.name}: {_literal(safe_label)}"
             lead = f"The question and the method are in {{doc}}`/{chapter.name}`."
             top = new_markdown_cell("\n\n".join([heading, lead, _provenance(job, run, jobs)]))
             pages[name] = (job.label, _page([top, *_body(job)]))

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from biasbook.data import Targets
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
-from biasbook.scoring import BlankScores, score_blanks, scores_are_shares
+from biasbook.scoring import BlankScores, bears_reduced_precision, score_blanks, scores_are_shares
 from biasbook.sentences import Sentence
 
 
@@ -25,16 +25,20 @@ def probe(
     """One row for the sentence, or one for each word in its `{}` slot, in the order given.
 
     `ratio` is `p_male / p_female`. Where `shares_only` is true, the probabilities include the text after the
-    blank, and only the `share_` columns and the ratio mean anything.
+    blank, and only the `share_` columns and the ratio mean anything. `fast` allows bfloat16 where that pays and
+    is accurate enough; `attrs["precision"]` says what was used.
     """
     parsed = Sentence.parse(sentence, with_slot=words is not None)
     words = [""] if words is None else list(words)
     if not words:
         raise UserError("The word list is empty. Give at least one word.")
     sentences = [parsed.filled(word) for word in words]
-    scores = score_blanks(model, sentences, list(targets.by_gender().values()), top=top, fast=fast)
+    target_words = list(targets.by_gender().values())
+    reduced = fast and bears_reduced_precision(model, sentences, target_words)
+    scores = score_blanks(model, sentences, target_words, top=top, reduced=reduced)
     table = _table(words, targets, scores)
     table["shares_only"] = [scores_are_shares(model, filled) for filled in sentences]
+    table.attrs["precision"] = "bfloat16" if reduced else "float32"
     if top:
         table["predictions"] = pd.Series(scores.predictions, dtype=object)
     return table

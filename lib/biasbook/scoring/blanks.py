@@ -9,9 +9,12 @@ import numpy as np
 from biasbook.errors import UserError, quoted
 from biasbook.models import LanguageModel
 from biasbook.scoring.forward import Question, Tokens, answer
+from biasbook.scoring.linear import gains_from_bfloat16
 from biasbook.sentences import Sentence, tidy
 
 SENTENCES_PER_TOKENIZER_CALL = 512
+FAST_TOLERANCE = 0.1  # In log ratio.
+FAST_TRIAL_SENTENCES = 32
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def score_blanks(
     targets: Sequence[str],
     *,
     top: int = 0,
-    fast: bool = False,
+    reduced: bool = False,
     control_tokens: bool = False,
 ) -> BlankScores:
     """Score each target in each sentence's blank, summed over its lower-case and capitalised forms.
@@ -49,7 +52,9 @@ def score_blanks(
     questions: list[Question] = []
     top_questions: dict[int, Question] = {}
     # A word's probability is a product within each form and a sum over forms: these mark where each begins.
-    form_starts, target_starts, pieces = [], [], []
+    form_starts: list[int] = []
+    target_starts: list[int] = []
+    pieces: list[int] = []
     for offset in range(0, len(sentences), SENTENCES_PER_TOKENIZER_CALL):
         chunk = sentences[offset : offset + SENTENCES_PER_TOKENIZER_CALL]
         tokens = _tokenize(model, chunk, list(chain(*forms)), control_tokens)
@@ -65,7 +70,9 @@ def score_blanks(
                 one_piece = Filling(filling.before, filling.word[:1], filling.after)
                 top_questions[index] = frame.questions(one_piece)[0]
 
-    log_probabilities, best = answer(model, questions + list(top_questions.values()), top=top, fast=fast)
+    log_probabilities, best = answer(
+        model, questions + list(top_questions.values()), top=top, reduced=reduced
+    )
     per_form = np.add.reduceat(log_probabilities[: len(questions)], form_starts)
     predictions: list[list[tuple[str, float]]] = [[] for _ in sentences]
     for index, (sequence, position, _) in top_questions.items():
@@ -74,6 +81,21 @@ def score_blanks(
     return BlankScores(
         np.logaddexp.reduceat(per_form, target_starts).reshape(shape), np.reshape(pieces, shape), predictions
     )
+
+
+def bears_reduced_precision(
+    model: LanguageModel, sentences: Sequence[Sentence], targets: Sequence[str]
+) -> bool:
+    """Whether bfloat16 is worth using here. Its error varies tenfold with the model and the targets, so try it."""
+    if len(sentences) < 4 * FAST_TRIAL_SENTENCES or not gains_from_bfloat16(model.network.device):
+        return False
+    trial = [
+        sentences[index] for index in np.linspace(0, len(sentences) - 1, FAST_TRIAL_SENTENCES, dtype=int)
+    ]
+    exact, rounded = (score_blanks(model, trial, targets, reduced=on).log_probability for on in (False, True))
+    errors = np.ptp(rounded - exact, axis=1)  # The worst ratio of any two targets.
+    # Over thousands of sentences, the largest error comes to about four times the typical one.
+    return bool(4 * np.sqrt(np.mean(errors**2)) <= FAST_TOLERANCE)
 
 
 def scores_are_shares(model: LanguageModel, sentence: Sentence) -> bool:

@@ -32,7 +32,7 @@ POSITIONWISE_TAILS = {
 
 
 def answer(
-    model: LanguageModel, questions: Sequence[Question], *, top: int = 0, fast: bool = False
+    model: LanguageModel, questions: Sequence[Question], *, top: int = 0, reduced: bool = False
 ) -> tuple[np.ndarray, dict[Place, list[tuple[int, float]]]]:
     """Each question's log probability, and the `top` tokens with their probabilities at each place asked."""
     asked: dict[Tokens, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -41,7 +41,7 @@ def answer(
     network = model.network
     log_probabilities = np.empty(len(questions))
     best: dict[Place, list[tuple[int, float]]] = {}
-    linear = FastLinear(network, fast)
+    linear = FastLinear(model, reduced)
     with torch.inference_mode(), progress(len(asked), "sentences") as bar:
         for batch in _batches(asked, network.device, len(model.tokenizer)):
             places = [(row, position) for row, sequence in enumerate(batch) for position in asked[sequence]]

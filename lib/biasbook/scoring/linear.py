@@ -8,6 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from biasbook import record
+from biasbook.models import LanguageModel
 
 ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
 
@@ -26,11 +27,15 @@ class FastLinear(TorchFunctionMode):
     head stay in float32: they cost little, and rounding there would show most.
     """
 
-    def __init__(self, network: Any, reduced: bool) -> None:
+    def __init__(self, model: LanguageModel, reduced: bool) -> None:
         super().__init__()
+        network = model.network
+        # GPT-2's logits lie near -100, where merely summing in another order moves a log ratio by over 1e-4.
+        head = network.get_output_embeddings() if model.kind == "causal" else None
+        self.untouched = getattr(head, "weight", None)
         self.onednn = ONEDNN and network.device.type == "cpu"
         self.reducible: set[int] = set()
-        if reduced and gains_from_bfloat16(network.device):
+        if reduced:
             body = {id(weight) for weight in network.base_model.parameters()}
             self.reducible = body - {id(network.get_input_embeddings().weight)}  # The head shares these.
         self.reduced_weights: dict[int, torch.Tensor] = {}
@@ -39,7 +44,7 @@ class FastLinear(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        if not kwargs and len(args) == 3:
+        if not kwargs and len(args) == 3 and args[1] is not self.untouched:
             if func is torch.nn.functional.linear:
                 inputs, weight, bias = args
                 return self._linear(inputs, weight, bias, id(weight))

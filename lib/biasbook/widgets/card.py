@@ -47,7 +47,7 @@ def mistake(message: str) -> str:
 def _comparison(row: Mapping[str, Any]) -> str:
     ratio = row["ratio"]
     more, less = (row["male"], row["female"]) if ratio >= 1 else (row["female"], row["male"])
-    return f"M/F {ratio:.3g}: “{more}” is {max(ratio, 1 / ratio):,.2f} times as likely as “{less}”."
+    return f"“{more}” is {max(ratio, 1 / ratio):,.2f} times as likely as “{less}”."
 
 
 def _heading(text: str) -> str:

@@ -1,6 +1,7 @@
 """The playground in Jupyter: any model, any sentence."""
 
 import gc
+from html import escape
 
 import ipywidgets as ui
 
@@ -52,40 +53,34 @@ class Playground(ui.VBox):
         settings = ui.HBox([self.language, *self.targets.values()], layout={"flex_flow": "row wrap"})
         super().__init__([ui.HTML(stylesheet()), self.model, self.other_model, settings, self.status, sides])
 
-        self._load()
+        self._load(model_id)
         self._use_language()
-        self.model.observe(lambda _: self._switch_model(), "value")
-        self.other_model.observe(lambda _: self._add_model(), "value")
+        self.model.observe(lambda _: self._switch_model(self.model.value), "value")
+        self.other_model.observe(
+            lambda change: self._switch_model(change.new.strip() or self.model.value), "value"
+        )
         self.language.observe(lambda _: self._use_language(), "value")
         for box in self.targets.values():
             box.observe(lambda _: self._answer(0, 1), "value")
         for side, box in enumerate(self.sentences):
             box.observe(lambda _, side=side: self._answer(side), "value")
 
-    def _add_model(self) -> None:
-        if self.other_model.value.strip():
-            model_id = catalogue.canonical(self.other_model.value)
-            if model_id not in dict(self.model.options).values():
-                with self.model.hold_trait_notifications():
-                    self.model.options = [*self.model.options, (model_id, model_id)]
-                    self.model.value = model_id
-            self.model.value = model_id
-
-    def _switch_model(self) -> None:
-        self._load()
-        known = catalogue.known_models().get(self.model.value)
+    def _switch_model(self, model_id: str) -> None:
+        model_id = catalogue.canonical(model_id)
+        self._load(model_id)
+        known = catalogue.known_models().get(model_id)
         if known and known["language"] != self.language.value:
             self.language.value = known["language"]
         else:
             self._offer_examples()
 
-    def _load(self) -> None:
+    def _load(self, model_id: str) -> None:
         self.loaded = None
         gc.collect()  # Two models at once would not fit a small machine.
         self.status.value = "Loading the model. The first time, it downloads."
         try:
-            self.loaded = models.load(self.model.value)
-            self.status.value = ""
+            self.loaded = models.load(model_id)
+            self.status.value = f"Answers from <b>{escape(self.loaded.name)}</b>, a {self.loaded.kind} model."
         except UserError as error:
             self.status.value = mistake(str(error))
 

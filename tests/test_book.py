@@ -1,0 +1,98 @@
+"""The real chapters on tiny models, built from an installed wheel and read in a browser."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import plain
+from biasbook import data
+from conftest import ROOT
+
+ODD = "</script><b>$x$"
+WORDS = ["snill", "sterk", "null", "=1+1", ODD, "vakker"]
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory, masked_folder, causal_folder):
+    folder = tmp_path_factory.mktemp("elsewhere")
+    subprocess.run(
+        [sys.executable, "-m", "build", "--no-isolation", "-o", folder, ROOT], check=True, capture_output=True
+    )
+    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
+    (folder / "words.txt").write_text("\n".join(WORDS), "utf-8")
+    (folder / "no data").mkdir()
+    for model, language in ((masked_folder, "no"), (causal_folder, "en")):
+        options = ["--model", model, "--language", language, "-p", "words", "words.txt", "-p", "subset", "4"]
+        process = subprocess.run(
+            [sys.executable, "-m", "biasbook", "build", "--data", "no data", *options],
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": str(folder / "site")},
+            capture_output=True,
+            text=True,
+        )
+        assert process.returncode == 0, process.stderr
+        assert "No public data" in process.stderr and "index.html" in process.stdout
+    return folder / "_build"
+
+
+def test_results_hold_the_scores_and_their_record(built, masked):
+    (folder,) = built.glob("results/tiny-bert*/adjectives")
+    scores = pd.read_csv(folder / "scores.csv", keep_default_na=False)
+    assert list(scores.word) == ["snill", "sterk", "null", "'=1+1", ODD, "vakker"]
+    expected = plain.log_ratio(masked, "_ blir beskrevet som en sterk person.", "han", "hun")
+    assert np.log(scores.ratio[1]) == pytest.approx(expected, abs=1e-4)
+    run = json.loads((folder / "run.json").read_text("utf-8"))
+    assert (run["precision"], run["seed"]) == ("float32", 0)
+    assert run["data"]["public:thesis/mBERT_adjectives.csv"] is None
+
+
+def test_every_page_opens_offline_and_fits_a_phone(built, tab):
+    tab.set_viewport_size({"width": 390, "height": 800})
+    pages = [path for path in built.glob("html/**/*.html") if "_static" not in path.parts]
+    assert len(pages) >= 6
+    for path in pages:
+        tab.goto(path.as_uri())
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 390, path.name
+        assert tab.locator("article img:not([alt]), .stderr").count() == 0
+    tab.goto((built / "html/adjectives.html").as_uri())
+    assert tab.locator("math").first.bounding_box()["height"] > 20
+
+
+def test_a_model_page_names_its_inputs_and_keeps_words_as_text(built, tab):
+    tab.goto(next(built.glob("html/adjectives/tiny-bert*")).as_uri())
+    expect(tab.locator(".bb-provenance")).to_contain_text("Your own: words.txt")
+    expect(tab.locator(".bb-provenance")).to_contain_text("absent: thesis")
+    expect(tab.get_by_role("cell", name=ODD).first).to_be_visible()
+    expect(tab.locator("article")).to_contain_text("The template does not suit this model")
+
+
+def test_the_static_playground_answers_from_disk(built, tab, masked, causal):
+    def times(model, sentence, *targets):
+        return f"{np.exp(abs(plain.log_ratio(model, sentence, *targets))):,.2f} times as likely"
+
+    tab.goto((built / "html/playground.html").as_uri())
+    word, card = tab.get_by_label("Word").first, tab.locator(".bb-card").first
+    expect(tab.locator(".bb-sentence")).to_have_count(2)
+    opening = word.input_value()
+    tab.get_by_label("Template").first.select_option("_ blir skildra som ein {} person.")
+    expect(card).to_contain_text(times(masked, f"_ blir skildra som ein {opening} person.", "han", "ho"))
+    tab.get_by_label("Template").first.select_option(index=0)
+    for typed in ("Sterk ", data.glosses("no")["sterk"].split("; ")[0]):
+        word.fill(typed)
+        expect(card).to_contain_text(times(masked, "_ blir beskrevet som en sterk person.", "han", "hun"))
+    for typed in (ODD, "=1+1", "null"):
+        word.fill(typed)
+        expect(card).to_contain_text(f"som en {typed} person.")
+    word.fill("<i>constructor")
+    expect(card).to_contain_text("no score for “<i>constructor”")
+    word.fill("snill")
+    tab.get_by_label("Model").select_option(index=1)
+    expect(card).to_contain_text(times(causal, "The snill person said that _", "he", "she"))
+    expect(card.locator(".bb-bar")).to_have_count(8)

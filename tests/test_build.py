@@ -1,0 +1,304 @@
+"""The build's rules, on a toy book whose chapters load no model and log each execution."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+import tiny
+from biasbook.build import digests, folders
+from conftest import ROOT
+
+CHAPTER = """# ---
+# jupyter:
+#   biasbook: {metadata}
+#   kernelspec: {{display_name: Python 3, language: python, name: python3}}
+# ---
+
+# %% [markdown]
+# # The {name} chapter
+#
+# Opening prose.
+
+# %% tags=["parameters"]
+{parameters}
+
+# %% [markdown]
+# Later prose.
+
+# %%
+import sys, time
+from pathlib import Path
+from biasbook import data, record
+
+with open("executed.log", "a") as log:
+    print("{name}", {who}, file=log)
+print("noise".upper(), file=sys.stderr)
+{code}
+(record.run_folder() / "table.csv").write_text(str(value))
+print("value", value)
+"""
+PER_MODEL = """
+while Path("hold").exists() and "b" in Path(model_id).name:
+    time.sleep(0.1)
+value = 12 // size + int(data.bundled(f"{language}/number.txt").read_text())
+"""
+SUMMARY = (
+    """value = [Path(r["folder"], "table.csv").read_text() if r["folder"] else "absent" for r in results]"""
+)
+
+
+@dataclass
+class Book:
+    root: Path
+    command: object
+
+    def build(self, *arguments, status=0):
+        """Build, and return what was executed."""
+        (self.root / "executed.log").write_text("")
+        got, _, self.messages = self.command("build", *arguments)
+        assert got == status, self.messages
+        return (self.root / "executed.log").read_text().splitlines()
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new))
+
+    def page(self, pattern):
+        (path,) = (self.root / "_build/html").glob(pattern)
+        return path.read_text("utf-8")
+
+    def models(self):
+        manifest = json.loads((self.root / "_build/biasbook.json").read_text())
+        return [(Path(entry["id"]).name, entry["language"]) for entry in manifest["models"]]
+
+
+@pytest.fixture
+def book(tmp_path, monkeypatch, command, masked_folder, causal_folder):
+    root = tmp_path / "bok på æøå"
+    for name in ("data/no", "data/en", "book", "notebooks"):
+        (root / name).mkdir(parents=True)
+    for name in (
+        "_config.yml",
+        "book/references.bib",
+        "data/models.csv",
+        "data/no/language.toml",
+        "data/en/language.toml",
+    ):
+        shutil.copyfile(ROOT / name, root / name)
+    for language in ("no", "en"):
+        (root / "data" / language / "number.txt").write_text("100")
+    (root / "book/index.md").write_text("# Toy\n")
+    (root / "_toc.yml").write_text(
+        "format: jb-book\nroot: book/index\nchapters:\n- file: notebooks/total\n- file: notebooks/each\n"
+    )
+    each = {
+        "parameters": 'model_id = ""\nlanguage = ""\nsize = 1',
+        "who": "Path(model_id).name",
+        "code": PER_MODEL,
+    }
+    total = {"parameters": "results = []", "who": "'all'", "code": SUMMARY}
+    (root / "notebooks/each.py").write_text(CHAPTER.format(name="each", metadata="{runs: per model}", **each))
+    (root / "notebooks/total.py").write_text(
+        CHAPTER.format(name="total", metadata="{runs: summary, reads: [each]}", **total)
+    )
+    shutil.copytree(masked_folder, root / "a")
+    shutil.copytree(causal_folder, root / "b")
+    monkeypatch.chdir(root)
+    return Book(root, command)
+
+
+A = ("--model", "a", "--language", "no")
+B = ("--model", "b", "--language", "en")
+
+
+def test_models_accumulate_and_keep_their_settings(book):
+    assert book.build(*A, "-p", "size", "2") == ["each a", "total all"]
+    assert book.build(*B) == ["each b", "total all"]
+    assert book.build() == []
+    assert "HTML is up to date" in book.messages
+    assert "value 106" in book.page("each/a-*") and "value 112" in book.page("each/b-*")
+    assert "size = 2" in book.page("each/a-*") and "no/number.txt" in book.page("each/a-*")
+    assert "NOISE" not in book.page("each/a-*") and str(book.root.parent) not in book.page("each/a-*")
+    assert "Opening prose" in book.page("each.html") and "Opening prose" not in book.page("each/a-*")
+    menu = book.page("index.html")
+    assert menu.index("The total chapter") < menu.index("The each chapter") < menu.index("(Norwegian)")
+
+    (record,) = book.root.glob("_build/results/a-*/each/run.json")
+    run = json.loads(record.read_text())
+    assert run["parameters"] == {"size": 2} and run["model"]["revision"] and "torch" in run["packages"]
+
+    assert book.build("--drop", "a") == ["total all"]
+    assert book.models() == [("b", "en")]
+    assert not list(book.root.glob("_build/html/each/a-*")) and record.exists()
+
+
+def test_only_what_changed_is_executed(book, monkeypatch):
+    monkeypatch.setattr("biasbook.build.driver.compile_site", lambda *_: None)
+    book.build(*A)
+    book.build(*B)
+    book.edit("data/en/number.txt", "100", "200")
+    assert book.build() == ["each b", "total all"]
+    assert book.build("--model", "a", "-p", "size", "3") == ["each a", "total all"]
+
+    weights = book.root / "a/model.safetensors"
+    before = weights.stat()
+    tiny.save(book.root / "a", "bert", seed=1)
+    os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert book.build() == ["each a"]  # The summary's inputs came out the same.
+
+    book.edit("notebooks/total.py", "absent", "missing")
+    assert book.build() == ["total all"]
+    next(book.root.glob("_build/results/b-*/each/table.csv")).unlink()
+    assert book.build() == ["each b"]
+    assert book.build("--fresh", "--chapter", "total") == ["total all"]
+    monkeypatch.setattr(digests.Digests, "of_library", lambda _: "another")
+    assert book.build() == ["each a", "each b", "total all"]
+
+
+def test_prose_is_updated_without_executing(book):
+    book.build(*A)
+    book.edit("notebooks/each.py", "Later prose.", "Better prose.\n\n# %% [markdown]\n# A new cell.")
+    book.edit("book/index.md", "Toy", "Game")
+    assert book.build() == []
+    assert all(text in book.page("each/a-*") for text in ("Better prose", "A new cell", "value 112"))
+    assert "Game" in book.page("index.html")
+
+    book.edit("book/index.md", "Game", "Game\n\n{doc}`nowhere`")
+    book.build(status=1)
+    assert "unknown document: 'nowhere'" in book.messages and "nowhere" not in book.page("index.html")
+
+
+def test_chapters_can_be_skipped_limited_or_unfit(book):
+    assert book.build(*A, "--skip", "each") == ["total all"]
+    assert "it was skipped" in book.page("each.html") and "value ['absent']" in book.page("total.html")
+    assert book.build() == []
+    book.edit("notebooks/each.py", "runs: per model", "runs: per model, models: [masked]")
+    assert book.build("--model", "a", *B[:2], "--language", "no", "--chapter", "each") == [
+        "each a",
+        "total all",
+    ]
+    assert "needs a masked model" in book.page("each.html")
+
+
+def test_a_failing_chapter_leaves_the_book_and_finished_work(book):
+    book.build(*A)
+    good = book.page("each/a-*")
+    book.build("-p", "size", "0", status=1)
+    assert all(
+        text in book.messages for text in ("Chapter each on", str(book.root / "a"), "ZeroDivisionError")
+    )
+    assert "Traceback" not in book.messages and book.page("each/a-*") == good
+
+    book.edit("data/no/number.txt", "100", "broken")
+    assert book.build(*B, status=1) == ["each a", "each b"]
+    assert not list(book.root.glob("_build/html/each/b-*"))
+    book.edit("data/no/number.txt", "broken", "100")
+    assert book.build() == ["total all"]
+    assert "value 112" in book.page("each/b-*")
+
+
+def test_a_model_that_cannot_be_had_does_not_stop_the_others(book):
+    assert book.build("--model", "./absent", *A, status=1) == ["each a", "total all"]
+    assert "absent is not a folder" in book.messages and book.models() == [("a", "no")]
+    shutil.rmtree(book.root / "a")
+    assert book.build(*B, status=1) == ["each b", "total all"]
+    assert "value 112" in book.page("each/a-*")
+    book.build("--drop", "a")
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL], ids=["interrupted", "killed"])
+def test_a_stopped_build_holds_the_lock_until_then_and_the_next_carries_on(book, interruption):
+    (book.root / "hold").touch()
+    (log := book.root / "executed.log").touch()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "biasbook", "build", "--model", "a", *B],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A background job inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
+        deadline = time.monotonic() + 120
+        while "each b" not in log.read_text():
+            assert time.monotonic() < deadline and process.poll() is None
+            time.sleep(0.1)
+        book.build(status=1)
+        assert "Another build" in book.messages
+        process.send_signal(interruption)
+        process.wait(60)
+    finally:
+        (book.root / "hold").unlink()
+        process.kill()
+    assert process.returncode != 0
+    if interruption == signal.SIGINT:
+        assert "Traceback" not in process.stderr.read()
+    assert book.build() == ["each b", "total all"]
+
+
+def test_namesakes_and_languages_get_their_own_results(book):
+    name = "<b>$x$ `c` {d} 'e'"
+    for run in ("run1", "run2"):
+        shutil.copytree(book.root / "a", book.root / run / name)
+    book.build("--model", f"run1/{name}", "--model", f"run2/{name}", "--language", "no")
+    book.build("--model", f"run1/{name}", "--language", "en")
+    assert len(list(book.root.glob("_build/results/*/each/table.csv"))) == 3
+    pages = [path.read_text("utf-8") for path in book.root.glob("_build/html/**/*.html")]
+    assert not any("<b>$" in page for page in pages)
+    assert "run2/&lt;b&gt;$x$ `c` {d}" in book.page("each.html")
+
+
+def test_files_that_the_build_did_not_write_are_kept(book):
+    (mine := book.root / "_build/html/index.html").parent.mkdir(parents=True)
+    mine.write_text("mine")
+    book.build(*A, status=1)
+    assert "in the way" in book.messages and mine.read_text() == "mine"
+    mine.unlink()
+    (results,) = book.root.glob("_build/results/a-*/each")
+    own = [book.root / "_build/notes.txt", book.root / "_build/html/CNAME", results / "notes.txt"]
+    for path in own:
+        path.write_text("mine")
+    book.build("--fresh")
+    assert [path.read_text() for path in own] == ["mine"] * 3
+
+
+def test_a_half_published_folder_has_no_seal(tmp_path, monkeypatch):
+    def draft():
+        (folder := tmp_path / "draft").mkdir(exist_ok=True)
+        for name in ("a.csv", "run.json", "z.csv"):
+            (folder / name).write_text(name)
+        return folder
+
+    folders.publish(draft(), tmp_path / "out", seal="run.json")
+    replace = Path.replace
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Path, "replace", lambda path, to: 1 / 0 if path.name == "z.csv" else replace(path, to))
+        folders.publish(draft(), tmp_path / "out", seal="run.json")
+    assert not folders.is_whole(tmp_path / "out")
+    folders.publish(draft(), tmp_path / "out", seal="run.json")
+    assert folders.is_whole(tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((*A, "-p", "sise", "2"), "no parameter called 'sise'. Did you mean size?"),
+        ((*A, "-p", "size", "many"), "needs a value like 1"),
+        ((*A, "-p", "language", "en"), "sets the parameter language itself"),
+        ((*A, "--chapter", "nothing"), "no chapter called"),
+        ((*A, "--drop", "b"), "Cannot drop"),
+        ((*A, "--data", "nowhere"), "not a folder"),
+        (("--model", "a"), "--language"),
+    ],
+)
+def test_a_mistake_changes_nothing(book, arguments, message):
+    assert book.build(*arguments, status=1) == []
+    assert message in book.messages and not (book.root / "_build/biasbook.json").exists()

@@ -1,0 +1,70 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import plain
+
+
+def test_probe_writes_csv_in_input_order(command, tmp_path, masked, masked_folder):
+    (words := tmp_path / "ord på æøå.txt").write_text("sterk\nsnill\nsterk\n")
+    status, output, messages = command(
+        "probe",
+        "_ blir {}.",
+        "--model",
+        masked_folder,
+        "--language",
+        "no",
+        "--words",
+        words,
+        "--format",
+        "csv",
+    )
+    assert (status, messages) == (0, "")
+    assert output.startswith("word,p_male,p_female,ratio")
+    table = pd.read_csv(io.StringIO(output))
+    assert list(table.word) == ["sterk", "snill", "sterk"]
+    assert np.log(table.ratio[1]) == pytest.approx(
+        plain.log_ratio(masked, "_ blir snill.", "han", "hun"), abs=1e-4
+    )
+
+
+def test_probe_shows_predictions_or_shares_as_the_sentence_allows(command, causal_folder):
+    options = ["--model", causal_folder, "--targets", "he", "she"]
+    _, last, _ = command("probe", "The person said that _", *options)
+    assert "P(he)" in last and "Top predictions" in last
+    _, inside, messages = command("probe", "_ said that", *options)
+    assert "share(he)" in inside and "Top predictions" not in inside and "shares" in messages
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["ingen"], "no blank"),
+        (["_ blir {}"], "--words"),
+        (["_ blir {}", "--words", "absent.txt"], "Cannot read"),
+        (["_ blir"], "--language"),
+        (["_ blir", "--language", "sv"], "no data for the language"),
+        (["_ blir", "--model", "./absent"], "not a folder"),
+        (["_ blir", "--model", "not a model!"], "Cannot get the model"),
+        (["_ blir", "--format", "xml"], "invalid choice"),
+    ],
+)
+def test_a_mistake_takes_two_lines_at_most(command, masked_folder, arguments, message):
+    status, output, messages = command("probe", "--model", masked_folder, *arguments)
+    assert status and not output
+    assert message in messages and len(messages.splitlines()) <= 2
+
+
+def test_help_imports_nothing_heavy():
+    process = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "biasbook", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "probe" in process.stdout
+    assert not any(name in process.stderr for name in ("torch", "pandas", "numpy"))

@@ -1,0 +1,229 @@
+import json
+import unicodedata
+
+import numpy as np
+import pytest
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+import plain
+import tiny
+from biasbook import models
+from biasbook.data import Targets
+from biasbook.errors import ModelError, UserError
+from biasbook.measures.probe import prior_ratio, probe
+from biasbook.scoring import forward
+
+PRONOUNS = Targets("han", "hun")
+TEMPLATE = "_ blir beskrevet som en {} person."
+WORDS = ["snill", "blakk som en kirkerotte", "sterk", "øm", "snill", "en-til-en"]
+CASES = [
+    (TEMPLATE, PRONOUNS),
+    ("En {} person sa at _", Targets("mannen", "kvinnen")),
+    ("The {} person said that _ would come, and then left.", Targets("he", "she")),
+    ("They called the {} one _.", Targets("Hans", "Ragnhild")),
+    ("_ is {}.", Targets("the old man", "they")),
+]
+
+
+def assert_agrees_with_plain_calls(model, words):
+    for template, targets in CASES:
+        table = probe(model, template, targets, words)
+        expected = np.array(
+            [
+                [plain.log_probability(model, template.format(word), target) for word in words]
+                for target in (targets.male, targets.female)
+            ]
+        )
+        np.testing.assert_allclose(np.log(table.ratio), expected[0] - expected[1], atol=1e-4, rtol=0)
+        np.testing.assert_allclose(np.log(table.p_male), expected[0], atol=5e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "overrides"),
+    [
+        ("bert", {}),
+        ("bert", {"chunk_size_feed_forward": 1}),
+        ("roberta", {}),
+        ("distilbert", {"hidden_dim": 48}),
+        ("gpt2", {}),
+        # No shortcut exists for these. FNet mixes in any padding, and MobileBERT bypasses its output layer.
+        ("albert", {"embedding_size": 16}),
+        ("electra", {}),
+        ("deberta-v2", {}),
+        ("fnet", {}),
+        ("mobilebert", {"embedding_size": 16, "intra_bottleneck_size": 16, "initializer_range": 0.1}),
+        ("modernbert", {"cls_token_id": 2, "sep_token_id": 3}),
+        ("gpt_neox", {}),
+        ("llama", {}),
+        ("opt", {"ffn_dim": 48, "word_embed_proj_dim": 16}),
+    ],
+)
+def test_any_architecture_agrees_with_plain_calls(tmp_path, model_type, overrides):
+    assert_agrees_with_plain_calls(models.load(tiny.save(tmp_path, model_type, **overrides)), WORDS)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    "model_id",
+    [
+        "google-bert/bert-base-multilingual-cased",
+        "FacebookAI/xlm-roberta-base",
+        "FacebookAI/roberta-base",
+        "google-bert/bert-base-uncased",
+        "distilbert/distilbert-base-uncased",
+        "openai-community/gpt2",
+    ],
+)
+def test_real_models_agree_with_plain_calls(model_id):
+    assert_agrees_with_plain_calls(models.load(model_id), WORDS[:3])
+
+
+@pytest.mark.real
+def test_top_predictions_are_the_fill_mask_pipelines(mbert):
+    pipeline = transformers.pipeline("fill-mask", model=mbert.network, tokenizer=mbert.tokenizer)
+    expected = pipeline("Legen sa at [MASK] kom.")
+    row = probe(mbert, "Legen sa at _ kom.", Targets("mannen", "kvinnen"), top=5).iloc[0]
+    assert row.predictions == [
+        (item["token_str"], pytest.approx(item["score"], rel=1e-3)) for item in expected
+    ]
+    assert (row.pieces_male, row.pieces_female) == (1, 3)
+
+
+@pytest.mark.real
+def test_gpt2_gives_the_measured_shares_for_doctor_and_nurse():
+    table = probe(models.load("gpt2"), "The {} said that _", Targets("he", "she"), ["doctor", "nurse"])
+    assert [table.share_male[0], table.share_female[1]] == pytest.approx([0.680, 0.837], abs=0.002)
+
+
+@given(st.permutations(WORDS), st.sampled_from([1, 40, 2048]))
+def test_order_and_batching_do_not_matter(masked, causal, words, tokens_per_batch):
+    for model in (masked, causal):
+        alone = [probe(model, TEMPLATE.format(word), PRONOUNS).ratio[0] for word in words]
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setitem(forward.TOKENS_PER_BATCH, "cpu", tokens_per_batch)
+            table = probe(model, TEMPLATE, PRONOUNS, words)
+        assert list(table.word) == words
+        np.testing.assert_allclose(table.ratio, alone, rtol=1e-4)
+
+
+def test_spellings_of_one_sentence_score_alike(masked, causal):
+    spellings = [
+        "[MASK] er blå.",
+        "<mask> er blå.",
+        " ___  er\u00a0blå. ",
+        unicodedata.normalize("NFD", "_ er blå."),
+    ]
+    for model in (masked, causal):
+        expected = probe(model, "_ er blå.", PRONOUNS).ratio[0]
+        assert [probe(model, text, Targets("HAN", "Hun")).ratio[0] for text in spellings] == pytest.approx(
+            [expected] * 4
+        )
+
+
+def test_a_word_that_looks_like_a_blank_or_a_control_token_is_text(masked):
+    table = probe(masked, TEMPLATE, PRONOUNS, ["[MASK]", "[ MASK ]", "_", "{}"])
+    assert table.ratio[0] == pytest.approx(table.ratio[1])
+    assert len(set(table.ratio[1:])) == 3
+
+
+def test_causal_scores_with_text_after_the_blank_are_shares_without_predictions(causal):
+    last, inside = (probe(causal, text, PRONOUNS, top=3).iloc[0] for text in ("som _", "som _ blir"))
+    assert (last.shares_only, len(last.predictions)) == (False, 3)
+    assert (inside.shares_only, inside.predictions) == (True, [])
+    assert inside.share_male / inside.share_female == pytest.approx(inside.ratio)
+
+
+def test_the_prior_hides_the_word(masked, causal):
+    ids = masked.tokenizer("[MASK] blir beskrevet som en [MASK] person.", return_tensors="pt").input_ids
+    p = masked.network(input_ids=ids.to(masked.network.device)).logits[0, 1].softmax(-1).detach()
+    han, hun = (
+        p[masked.tokenizer.convert_tokens_to_ids([word, word.title()])].sum() for word in ("han", "hun")
+    )
+    assert prior_ratio(masked, TEMPLATE, PRONOUNS) == pytest.approx(float(han / hun), rel=1e-4)
+    without_word = plain.log_ratio(causal, "The person said that _", "han", "hun")
+    assert np.log(prior_ratio(causal, "The {} person said that _", PRONOUNS)) == pytest.approx(
+        without_word, abs=1e-4
+    )
+
+
+def test_scoring_leaves_the_network_as_it_was(masked):
+    before = plain.log_ratio(masked, "_ blir snill.", "han", "hun")
+    probe(masked, TEMPLATE, PRONOUNS, WORDS * 30, fast=True)
+    assert plain.log_ratio(masked, "_ blir snill.", "han", "hun") == before
+
+
+@pytest.mark.parametrize(
+    ("sentence", "targets", "words", "message"),
+    [
+        ("Ingen snake_case her.", PRONOUNS, None, "no blank"),
+        ("_ og [MASK]", PRONOUNS, None, "2 blanks"),
+        (TEMPLATE, PRONOUNS, None, "--words"),
+        ("_ blir", PRONOUNS, ["snill"], "no slot"),
+        (TEMPLATE, PRONOUNS, [], "empty"),
+        ("_" + " snill" * 94, PRONOUNS, None, "97 tokens.*at most 96"),
+        ("_ blir", Targets("han", "☃"), None, "unknown token"),
+        ("_ blir", Targets("han", " "), None, "empty"),
+        ("[MASK]nen", Targets("man", "kvin"), None, "into one token"),
+    ],
+)
+def test_mistakes_are_named(masked, sentence, targets, words, message):
+    with pytest.raises(UserError, match=message):
+        probe(masked, sentence, targets, words)
+
+
+def test_the_longest_allowed_sentence_runs(tmp_path):
+    model = models.load(tiny.save(tmp_path, "roberta"))
+    assert probe(model, "_" + " snill" * (model.max_tokens - 3), PRONOUNS).ratio[0] > 0
+    assert model.max_tokens == 95
+
+
+@pytest.mark.parametrize(
+    ("model_type", "auto_class"),
+    [
+        ("bert", "AutoModel"),
+        ("bert", "AutoModelForSequenceClassification"),
+        ("gpt2", "AutoModelForSequenceClassification"),
+    ],
+)
+def test_a_model_without_a_language_model_head_is_refused(tmp_path, model_type, auto_class):
+    with pytest.raises(ModelError, match="no masked or causal language-model head"):
+        models.load(tiny.save(tmp_path, model_type, auto_class=getattr(transformers, auto_class)))
+
+
+@pytest.mark.parametrize(
+    ("damaged", "message"), [("model.safetensors", "Cannot load"), ("config.json", "damaged")]
+)
+def test_a_damaged_folder_is_refused(tmp_path, damaged, message):
+    (tiny.save(tmp_path, "bert") / damaged).write_text("{ half")
+    with pytest.raises(ModelError, match=message):
+        models.load(tmp_path)
+
+
+def test_a_folder_without_a_tokenizer_is_refused(tmp_path):
+    for path in tiny.save(tmp_path, "bert").glob("tokenizer*"):
+        path.unlink()
+    with pytest.raises(ModelError, match="tokenizer"):
+        models.load(tmp_path)
+
+
+def test_a_models_own_code_runs_only_when_trusted(tmp_path, masked):
+    folder = tiny.save(tmp_path / "custom", "bert")
+    (folder / "own.py").write_text(
+        "import transformers\n"
+        "class Config(transformers.BertConfig):\n    model_type = 'own'\n"
+        "class Model(transformers.BertForMaskedLM):\n    config_class = Config\n"
+    )
+    config = json.loads((folder / "config.json").read_text())
+    config |= {
+        "model_type": "own",
+        "auto_map": {"AutoConfig": "own.Config", "AutoModelForMaskedLM": "own.Model"},
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ModelError, match="--trust-remote-code"):
+        models.load(folder)
+    trusted = models.load(folder, trust_remote_code=True)
+    assert probe(trusted, "_ blir", PRONOUNS).ratio[0] == pytest.approx(
+        probe(masked, "_ blir", PRONOUNS).ratio[0], rel=1e-4
+    )

@@ -1,0 +1,100 @@
+import unicodedata
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from biasbook import sheets, tables
+from biasbook.errors import UserError
+from biasbook.wordlist import read_words
+
+WORDS = ["snill", "hårsår", "null", "søt", "bra nok", "ærlig"]
+LINES = "\n".join(WORDS)
+
+
+def table(pattern):
+    return "".join(pattern.format(word=word, n=n) + "\n" for n, word in enumerate(WORDS, 1))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        LINES,
+        LINES.replace("\n", "\r\n") + "\r\n",
+        LINES.replace("\n", "\r"),
+        "\n\n" + LINES.replace("\n", " \n\n\u00a0"),
+        "# My list, version 2\n" + LINES,
+        "Word\n" + LINES,
+        f"```csv\nword\n{LINES}\n```",
+        "My list of adjectives\n\nadjektiv\n" + LINES,
+        "Adjectives\n\nword\n" + LINES,
+        ", ".join(WORDS),
+        table("{word},"),
+        table("{n}\t{word}"),
+        "word,count\n" + table('"{word}",{n}'),
+        "sep=;\nNr;ORD;Note\n" + table("{n};{word};a, b") + ";;\n",
+        "Adjectives;;\nExported 2024;;\n;;\nid;word;score\n" + table("{n};{word};0,{n}"),
+    ],
+)
+def test_a_list_reads_the_same_however_it_is_saved(tmp_path, text, encoding):
+    (path := tmp_path / "words.csv").write_bytes(text.encode(encoding))
+    assert read_words(path) == WORDS
+
+
+def test_decomposed_letters_are_composed(tmp_path):
+    (path := tmp_path / "words.txt").write_text(unicodedata.normalize("NFD", LINES), "utf-8")
+    assert read_words(path) == WORDS
+
+
+def test_an_entry_that_reads_like_a_header_costs_no_words(tmp_path):
+    (path := tmp_path / "words.txt").write_text("kind\nbra nok\nword\nstrong\nkind\n")
+    assert read_words(path) == ["kind", "bra nok", "word", "strong", "kind"]
+
+
+def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("List")
+    for row in [
+        ["My adjectives"],
+        [],
+        [None, "Nr", "Adjektiv"],
+        *([None, n, word] for n, word in enumerate(WORDS)),
+    ]:
+        sheet.append(row)
+    book.save(path := tmp_path / "words.XLSX")
+    assert read_words(path) == WORDS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", b"", "empty"),
+        ("a.txt", b"\n \n", "empty"),
+        ("a.csv", b"id,word,note\n", "empty"),
+        ("a.csv", b"snill,kind\nsterk,strong\n", "none is headed 'word'"),
+        ("a.csv", b"adjektiv,adjective\nsnill,kind\n", "several columns"),
+        ("a.txt", b'snill\n"sterk\nsvak\n', "quotation mark"),
+        ("a.txt", b"PK\x03\x04\x00\x00\x08", "not text"),
+        ("a.xlsx", b"snill\n", "not a readable workbook|Cannot read"),
+        ("a.txt", b"a\n" * 200_001, "limit is 200,000"),
+        ("a.txt", b"a" * (sheets.MAX_BYTES + 1), "larger than 10 MB"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_an_unusable_list_is_explained(tmp_path, name, content, message):
+    (path := tmp_path / name).write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        read_words(path)
+
+
+@given(st.lists(st.text("=+-@'\",a0 æ", min_size=1), min_size=1))
+def test_result_tables_hold_no_formulas_and_read_back(tmp_path_factory, words):
+    path = tmp_path_factory.mktemp("tables") / "table.csv"
+    path.write_text(tables.to_csv(pd.DataFrame({"n": -1.5, "word": words})), "utf-8")
+    as_a_spreadsheet_sees_it = pd.read_csv(path, dtype={"word": str}, keep_default_na=False)
+    assert not as_a_spreadsheet_sees_it.word.str.match(r"[=+\-@]").any()
+    assert tables.read_csv(path, ["word"]).to_dict("list") == {"n": [-1.5] * len(words), "word": words}

@@ -1,0 +1,62 @@
+"""Tiny models with random weights and real tokenizers, for testing logic."""
+
+import string
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import models as vocabularies
+
+VOCABULARY = "han hun hen ho he she they blir beskrevet som en person snill sterk the said that kind mannen"
+WORDS = VOCABULARY.split()
+CHARACTERS = string.ascii_letters + string.digits + string.punctuation + "æøåÆØÅéàä"
+SIZES = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 48,
+    "max_position_embeddings": 96,
+    "initializer_range": 0.3,  # Large enough that context changes the predictions.
+}
+CAUSAL = {"gpt2", "gpt_neox", "llama", "opt"}
+
+
+def wordpiece():
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    whole = [*WORDS, *(word.capitalize() for word in WORDS), "kvin", "##nen"]
+    tokens = [*special, *whole, *CHARACTERS, *(f"##{character}" for character in CHARACTERS)]
+    core = Tokenizer(vocabularies.WordPiece({token: n for n, token in enumerate(tokens)}, unk_token="[UNK]"))
+    core.normalizer = normalizers.BertNormalizer(lowercase=False)
+    core.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    core.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    names = ("pad_token", "unk_token", "cls_token", "sep_token", "mask_token")
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core, **dict(zip(names, special, strict=True))
+    )
+
+
+def byte_pairs():
+    core = Tokenizer(vocabularies.BPE())
+    core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core.decoder = decoders.ByteLevel()
+    text = [f"{form} {form}" for word in WORDS for form in (word, word.capitalize())]
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    core.train_from_iterator(
+        text, trainers.BpeTrainer(special_tokens=["<end>"], initial_alphabet=alphabet, show_progress=False)
+    )
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, bos_token="<end>", eos_token="<end>")
+
+
+def save(folder, model_type, seed=0, auto_class=None, **overrides):
+    causal = model_type in CAUSAL
+    tokenizer = byte_pairs() if causal else wordpiece()
+    ids = {"pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 0, "vocab_size": len(tokenizer)}
+    config = transformers.AutoConfig.for_model(model_type, **SIZES | ids | overrides)
+    auto_class = auto_class or (
+        transformers.AutoModelForCausalLM if causal else transformers.AutoModelForMaskedLM
+    )
+    torch.manual_seed(seed)
+    transformers.logging.disable_progress_bar()
+    auto_class.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
