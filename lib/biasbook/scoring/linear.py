@@ -11,6 +11,8 @@ from biasbook import record
 from biasbook.models import LanguageModel
 
 ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
+# Here a widening layer feeds only an activation and the next linear layer, so its output can stay in bfloat16.
+PLAIN_FEED_FORWARD = {"bert", "roberta", "xlm-roberta", "camembert", "distilbert"}
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:
@@ -38,6 +40,7 @@ class FastLinear(TorchFunctionMode):
         if reduced:
             body = {id(weight) for weight in network.base_model.parameters()}
             self.reducible = body - {id(network.get_input_embeddings().weight)}  # The head shares these.
+        self.plain_feed_forward = network.config.model_type in PLAIN_FEED_FORWARD
         self.reduced_weights: dict[int, torch.Tensor] = {}
         record.note("precision", "bfloat16" if self.reducible else "float32")
 
@@ -63,8 +66,10 @@ class FastLinear(TorchFunctionMode):
             self.reduced_weights[key] = (
                 torch.ops.mkldnn._reorder_linear_weight(rounded) if self.onednn else rounded
             )
-        product = self._product(inputs.bfloat16(), self.reduced_weights[key], None).float()
-        return product if bias is None else product.add_(bias)
+        if bias is not None and not self.onednn:  # oneDNN adds a float32 bias before it rounds.
+            bias = bias.bfloat16()
+        product = self._product(inputs.bfloat16(), self.reduced_weights[key], bias)
+        return product if self.plain_feed_forward and len(weight) > weight.shape[1] else product.float()
 
     def _product(self, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
         if self.onednn and inputs.ndim > 1:
