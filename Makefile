@@ -4,6 +4,7 @@ BIN := .venv/bin
 .PHONY: book test lab
 
 book: .venv/installed
+	@[ -n "$$BIASBOOK_DATA" ] || $(BIN)/biasbook download || echo "Going on with the bundled sample in place of the missing public data."
 	$(BIN)/biasbook build
 
 test: .venv/installed

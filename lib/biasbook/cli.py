@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from biasbook.errors import UserError
 
@@ -51,7 +51,7 @@ def parser() -> Parser:
         metavar=("NAME", "VALUE"),
         help="set a chapter parameter",
     )
-    add("--data", type=Path, metavar="DIR", help="the public data (default: $BIASBOOK_DATA, else your cache)")
+    _add_data_option(command)
     add(
         "--out",
         type=Path,
@@ -83,17 +83,65 @@ def parser() -> Parser:
     add("--fast", action="store_true", help="use reduced precision where the hardware gains from it")
     add("--format", choices=["table", "csv"], default="table")
     add("--trust-remote-code", action="store_true", help="let the model run its own Python code")
+
+    about = "count gendered words in a corpus"
+    command = commands.add_parser("count", help=about, description=about)
+    command.set_defaults(handler=count)
+    add = command.add_argument
+    add("paths", nargs="+", metavar="PATH", help="a file, a folder, a glob or the name of a public set")
+    add("--by", metavar="FIELD", help="count apart for each value of this field; 'file' for each file")
+    add("--format", choices=["table", "csv"], default="table")
+    _add_corpus_options(command)
+
+    about = "write a gender-swapped copy of a text, JSON Lines, CSV or Parquet corpus"
+    command = commands.add_parser("swap", help=about, description=about)
+    command.set_defaults(handler=swap)
+    add = command.add_argument
+    add("input", metavar="IN", help="a file, a folder or a glob")
+    add("output", metavar="OUT", help="the new file, or the new folder for several files")
+    add("--to", choices=["opposite", "female", "male"], default="opposite")
+    add("--overwrite", action="store_true", help="replace the file OUT if it exists")
+    _add_corpus_options(command)
+
+    about = "get the public data sets, checked by SHA-256"
+    command = commands.add_parser("download", help=about, description=about)
+    command.set_defaults(handler=download)
+    command.add_argument("names", nargs="*", metavar="NAME", help="default: all that the book uses")
+    _add_data_option(command)
     return top
 
 
+def _add_data_option(command: argparse.ArgumentParser) -> None:
+    about = "the folder of the public data (default: $BIASBOOK_DATA, else your cache)"
+    command.add_argument("--data", type=Path, metavar="DIR", help=about)
+
+
+def _add_corpus_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--language", required=True, metavar="no|en")
+    add(
+        "--text-field",
+        "--column",
+        metavar="NAME",
+        help="the field or column with the text (default: text, article)",
+    )
+    add("--encoding", metavar="NAME", help="such as iso-8859-1 (default: told from the start of each file)")
+    add("--scheduler", metavar="ADDRESS", help="spread the files over the Dask cluster with this scheduler")
+    _add_data_option(command)
+
+
+def _use_data_folder(options: argparse.Namespace) -> None:
+    if folder := getattr(options, "data", None):
+        from biasbook.data import PUBLIC_FOLDER_VARIABLE
+
+        if not folder.is_dir() and options.handler is not download:
+            raise UserError(f"--data {folder} is not a folder.")
+        os.environ[PUBLIC_FOLDER_VARIABLE] = str(folder.absolute())
+
+
 def build(options: argparse.Namespace) -> int:
-    from biasbook import data
     from biasbook.build import Request, build_book
 
-    if options.data:
-        if not options.data.is_dir():
-            raise UserError(f"--data {options.data} is not a folder.")
-        os.environ[data.PUBLIC_FOLDER_VARIABLE] = str(options.data.absolute())
     request = Request(
         models=options.model,
         preset=options.preset,
@@ -140,11 +188,43 @@ def probe(options: argparse.Namespace) -> int:
     return 0
 
 
+def count(options: argparse.Namespace) -> int:
+    from biasbook import tables, terminal
+    from biasbook.corpus import counting
+
+    counts = counting.count(options.paths, options.language, options.by, **_reading(options))
+    print(tables.to_csv(counts.words()) if options.format == "csv" else terminal.count_tables(counts), end="")
+    return 0
+
+
+def swap(options: argparse.Namespace) -> int:
+    from biasbook.corpus.rewriting import swap_files
+
+    arguments = options.input, options.output, options.language, options.to
+    swap_files(*arguments, overwrite=options.overwrite, **_reading(options))
+    print(f"Wrote {options.output}", file=sys.stderr)
+    return 0
+
+
+def _reading(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("text_field", "encoding", "scheduler")}
+
+
+def download(options: argparse.Namespace) -> int:
+    from biasbook import data
+    from biasbook.download import download
+
+    download(options.names)
+    print(f"The public data is in {data.public_folder()}")
+    return 0
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
+        _use_data_folder(options)
         return options.handler(options)
     except UserError as error:
         print(f"biasbook: {error}", file=sys.stderr)

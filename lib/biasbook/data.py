@@ -4,6 +4,7 @@ Every data file is reached through `bundled`, `public` or `own`, so that a build
 """
 
 import csv
+import glob
 import os
 import tomllib
 from dataclasses import dataclass
@@ -51,7 +52,16 @@ def public(name: str) -> Path:
 
 
 def own(path: str | Path) -> Path:
-    return _read(f"own:{Path(path).expanduser().absolute()}")
+    absolute, inside = Path(path).expanduser().absolute(), source_root() / "data"
+    if absolute.is_relative_to(inside):
+        return bundled(absolute.relative_to(inside).as_posix())
+    return _read(f"own:{absolute}")
+
+
+def matching(path: Path) -> list[Path]:
+    """The files under a folder, or those that a glob matches, in sorted order."""
+    pattern = f"{glob.escape(str(path.absolute()))}/**" if path.is_dir() else str(path.absolute())
+    return sorted(file for name in glob.glob(pattern, recursive=True) if (file := Path(name)).is_file())  # noqa: PTH207
 
 
 def rows(name: str) -> list[dict[str, str]]:

@@ -11,6 +11,7 @@ import jupytext
 import yaml
 from nbformat import NotebookNode
 
+from biasbook import data
 from biasbook.errors import UserError, first_line
 
 RUNS = ("once", "per model", "summary")
@@ -38,7 +39,7 @@ class Chapter:
         default = self.defaults[name]
         if name in self.paths and text:
             path = Path(text).expanduser()
-            if not path.exists():
+            if not path.exists() and not data.matching(path):
                 raise UserError(f"-p {name}: there is no file {text}.")
             return str(path.absolute())  # A later build may start in another folder.
         if default is None or isinstance(default, str):

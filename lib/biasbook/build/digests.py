@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import biasbook
+from biasbook import data
 from biasbook.build.folders import read_json, write_json
 
 REMEMBER_ABOVE_BYTES = 10_000_000
@@ -27,10 +28,9 @@ class Digests:
 
     def of_path(self, path: Path) -> str | None:
         """None for a path that is absent, which a chapter's result may depend on too."""
-        if path.is_dir():
-            return self.of_files(path, path.rglob("*"))
-        if not path.is_file():
-            return None
+        if not path.is_file():  # A folder, a glob, or nothing.
+            files = data.matching(path)
+            return self.of_files(path if path.is_dir() else Path(path.anchor), files) if files else None
         status = path.stat()
         # Unlike the time of modification, the time of change cannot be set back by a copy.
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]

@@ -1,0 +1,105 @@
+"""Count and swap a large JSON Lines corpus with biasbook and with plain Python, side by side in one run.
+
+    python benchmarks/corpora.py CORPUS --language no [--gigabytes 1] [--memory]
+
+CORPUS is anything that `biasbook count` reads. Its documents are repeated until the file has the size asked for.
+biasbook is timed as a whole command, start-up included. `--memory` instead gives its peak memory, on that file and
+on a gzipped one of ten times the size.
+"""
+
+import argparse
+import gzip
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from timing import best_of
+
+from biasbook.corpus.counting import gendered_words
+from biasbook.corpus.reading import documents
+from biasbook.corpus.swapping import Swapper
+
+
+def write_corpus(path, texts, size):
+    records = ({"id": n, "doc_type": "news", "publish_year": 1990 + n % 30, "text": text} for n, text in enumerate(texts))
+    block = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+    stored = gzip.compress(block) if path.suffix == ".gz" else block
+    with path.open("wb") as file:
+        for _ in range(int(size // len(block)) + 1):
+            file.write(stored)
+
+
+def loop_count(path, language):
+    listed = set(gendered_words(language).word)
+    counts, size = Counter(), 0
+    with path.open(encoding="utf-8") as file:
+        for line in file:
+            for word in json.loads(line)["text"].split(" "):
+                size += 1
+                if (word := word.lower()) in listed:
+                    counts[word] += 1
+    return counts, size
+
+
+def regex_swap(path, out, language):
+    partners = Swapper(language).partners
+    pattern = re.compile(rf"\b(?:{'|'.join(partners)})\b", re.IGNORECASE)
+
+    def replace(match):
+        new = partners[match[0].lower()]
+        return new.capitalize() if match[0][0].isupper() else new
+
+    with path.open(encoding="utf-8") as file, out.open("w", encoding="utf-8") as copy:
+        for line in file:
+            record = json.loads(line)
+            record["text"] = pattern.sub(replace, record["text"])
+            copy.write(json.dumps(record, ensure_ascii=False) + "\n")
+
+
+def biasbook(*arguments):
+    """Run the command, and return its peak memory in MB (on Linux)."""
+    process = subprocess.Popen([sys.executable, "-m", "biasbook", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return usage.ru_maxrss / 1000
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus")
+    parser.add_argument("--language", required=True)
+    parser.add_argument("--gigabytes", type=float, default=1)
+    parser.add_argument("--memory", action="store_true")
+    options = parser.parse_args()
+    texts, language = list(documents(options.corpus)), ("--language", options.language)
+    with tempfile.TemporaryDirectory() as folder:
+        path, out = Path(folder, "corpus.jsonl"), Path(folder, "swapped.jsonl")
+        write_corpus(path, texts, options.gigabytes * 1e9)
+        if options.memory:
+            write_corpus(large := Path(folder, "large.jsonl.gz"), texts, options.gigabytes * 1e10)
+            for file in (path, large):
+                peaks = biasbook("count", file, *language), biasbook("swap", file, out, "--overwrite", *language)
+                print(f"{file.name}: count {peaks[0]:.0f} MB, swap {peaks[1]:.0f} MB")
+            return
+        megabytes = path.stat().st_size / 1e6
+        loop = best_of(1, loop_count, path, options.language)[0]
+        rows = {
+            "count": (loop, best_of(2, biasbook, "count", path, *language)[0]),
+            "count --by publish_year": (loop, best_of(2, biasbook, "count", path, "--by", "publish_year", *language)[0]),
+            "swap": (
+                best_of(1, regex_swap, path, out, options.language)[0],
+                best_of(1, biasbook, "swap", path, out, "--overwrite", *language)[0],
+            ),
+        }
+    print(f"{megabytes:,.0f} MB on {os.cpu_count()} cores\n\n| Task | Plain Python, MB/s | biasbook, MB/s | Ratio |\n| --- | --- | --- | --- |")
+    for task, (plain, ours) in rows.items():
+        print(f"| {task} | {megabytes / plain:.0f} | {megabytes / ours:.0f} | {plain / ours:.1f}x |")
+
+
+if __name__ == "__main__":
+    main()

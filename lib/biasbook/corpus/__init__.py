@@ -1,0 +1,1 @@
+"""Read, count and gender-swap corpora of any size. Nothing here imports torch."""

@@ -1,0 +1,136 @@
+"""From what a user names (files, folders, globs, public sets) to the files to read."""
+
+import glob
+import zipfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from biasbook import data
+from biasbook.errors import UserError
+from biasbook.progress import tell
+
+FORMATS = {
+    ".txt": "text",
+    ".text": "text",
+    "": "text",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",  # JSON Lines or one nested document; the content decides.
+    ".csv": "table",
+    ".tsv": "table",
+    ".parquet": "parquet",
+    ".conllu": "conllu",
+}
+COMPRESSIONS = (".gz", ".bz2", ".xz")
+PAPERWORK = ("readme", "license", "licence")
+
+Corpus = str | Path | Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, or one member of a zip archive, and how to read it."""
+
+    path: Path
+    name: str  # Relative to what the user named.
+    size: int
+    member: str | None = None
+    text_field: str | None = None
+    encoding: str | None = None
+    earlier: tuple[Path, ...] = ()  # Question-answering files before this one, whose passages it may repeat.
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.member}" if self.member else str(self.path)
+
+    @property
+    def compression(self) -> str:
+        return suffixes(self.name)[1]
+
+    @property
+    def format(self) -> str:
+        return FORMATS.get(suffixes(self.name)[0], "text")
+
+
+def suffixes(name: str) -> tuple[str, str]:
+    """The suffix that gives a file's format, and the one that gives its compression."""
+    path = PurePosixPath(name.lower())
+    return (
+        (PurePosixPath(path.stem).suffix, path.suffix) if path.suffix in COMPRESSIONS else (path.suffix, "")
+    )
+
+
+def find(corpus: Corpus, text_field: str | None = None, encoding: str | None = None) -> list[Source]:
+    """Each file once, in the order named."""
+    found: dict[tuple[Path, str | None], Source] = {}
+    for item in [corpus] if isinstance(corpus, str | Path) else corpus:
+        sources = [source for path, name in _files(str(item)) for source in _members(path, name)]
+        if not sources:
+            raise UserError(f"{item} holds no corpus files. They end in {', '.join(filter(None, FORMATS))}.")
+        earlier: dict[Path, tuple[Path, ...]] = {}
+        for source in sources:
+            siblings = earlier.get(source.path.parent, ())
+            if source.name.lower().endswith(".json") and not source.member:
+                earlier[source.path.parent] = (*siblings[-100:], source.path)
+            chosen = replace(source, text_field=text_field, encoding=encoding, earlier=siblings)
+            found.setdefault((source.path.resolve(), source.member), chosen)
+    return list(found.values())
+
+
+def public_corpora() -> dict[str, dict[str, str]]:
+    return {row["name"]: row for row in data.rows("public_sets.csv") if row["corpus_language"]}
+
+
+def sample(language: str) -> Path:
+    return data.bundled(f"{language}/sample_corpus.jsonl")
+
+
+def _files(item: str) -> list[tuple[Path, str]]:
+    path = Path(item).expanduser()
+    if item and path.exists():
+        path = data.own(path)
+    elif item in public_corpora():
+        if not (path := data.public(item)).exists():
+            raise UserError(f"The public set {item} is not in {path.parent}. Run: biasbook download {item}")
+    elif matches := data.matching(path):
+        pattern = data.own(path)
+        root = next(folder for folder in pattern.parents if not glob.has_magic(str(folder)))
+        return [(file, file.relative_to(root).as_posix()) for file in matches if _is_content(file.name)]
+    else:
+        raise UserError(f"There is no file, folder or public set called {item!r}.")
+    if not path.is_dir():
+        return [(path, path.name)]
+    names = (file.relative_to(path).as_posix() for file in data.matching(path))
+    return [(path / name, name) for name in _corpus_files(names, path)]
+
+
+def _members(path: Path, name: str) -> list[Source]:
+    if not path.is_file():
+        raise UserError(f"{path} is not a regular file. Save the text to a file first.")
+    if path.suffix.lower() != ".zip":
+        return [Source(path, name, path.stat().st_size)]
+    try:
+        with zipfile.ZipFile(path) as archive:
+            sizes = {
+                member.filename: member.file_size for member in archive.infolist() if not member.is_dir()
+            }
+    except zipfile.BadZipFile as error:
+        raise UserError(f"{path} is not a readable zip archive. Download or pack it again.") from error
+    members = sorted(sizes) if len(sizes) == 1 else _corpus_files(sorted(sizes), path)
+    return [Source(path, f"{name[:-4]}/{member}", sizes[member], member) for member in members]
+
+
+def _is_content(name: str) -> bool:
+    path = PurePosixPath(name)
+    hidden = any(part.startswith((".", "__MACOSX")) for part in path.parts)
+    return not hidden and path.stem.lower() not in PAPERWORK
+
+
+def _corpus_files(names: Iterable[str], container: Path) -> list[str]:
+    readable = {name: suffixes(name)[0] in (*FORMATS, ".zip") for name in names if _is_content(name)}
+    if others := [name for name, known in readable.items() if not known]:
+        tell(
+            f"Left out {len(others):,} of the files in {container}, such as {others[0]}, for their unknown type. "
+            "A file that you name, or match with a glob, is read as text."
+        )
+    return [name for name, known in readable.items() if known]

@@ -1,0 +1,138 @@
+"""Swap the gendered words of a text, and change nothing else."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from biasbook import data
+from biasbook.corpus.scanner import Scanner
+from biasbook.errors import UserError
+
+DIRECTIONS = ("opposite", "female", "male")
+BETWEEN_TEXTS = b"\xff"  # No UTF-8 text holds this byte.
+CONTEXT_BYTES = 60
+ADDRESS = re.compile(r"://|www\.|\w@\w+\.\w|^[@#]\w")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Where a word, in this context, becomes something else than its pair says. No `to` keeps the word."""
+
+    to: str | None
+    before: re.Pattern[str] | None
+    after: re.Pattern[str] | None
+    capitalised: bool
+
+
+class Swapper:
+    """A language's `swap.toml` and `swap_pairs.csv` at work."""
+
+    def __init__(self, language: str, to: str = "opposite") -> None:
+        if to not in DIRECTIONS:
+            raise UserError(f"Cannot swap to {to!r}. Choose {', '.join(DIRECTIONS)}.")
+        code = data.language(language).code
+        self.partners: dict[str, str] = {}
+        for pair in data.rows(f"{code}/swap_pairs.csv"):
+            for old, new in (("male", "female"), ("female", "male")):
+                if to != old:
+                    self.partners.setdefault(pair[old], pair[new])
+        settings = tomllib.loads(data.bundled(f"{code}/swap.toml").read_text("utf-8"))
+
+        def pattern(template: str | None, frame: str) -> re.Pattern[str] | None:
+            return (
+                None if template is None else re.compile(frame % _expanded(template, settings["parts"]), re.I)
+            )
+
+        self.rules: dict[str, list[Rule]] = {}
+        for rule in settings["rules"]:
+            before, after = pattern(rule.get("before"), r"(?:%s)\Z"), pattern(rule.get("after"), "%s")
+            for word in rule["words"].split():
+                self.rules.setdefault(word, []).append(
+                    Rule(rule.get("to"), before, after, rule.get("capitalised", False))
+                )
+        # A second written standard, such as Nynorsk: the words that give it away, and its own forms.
+        variety = settings.get("variety", {})
+        self.variety_forms: dict[str, str] = variety.get("forms", {})
+        votes = dict.fromkeys(variety.get("signs", "").split(), 1) | dict.fromkeys(
+            variety.get("countersigns", "").split(), -1
+        )
+        self.words = list(dict.fromkeys([*self.partners, *votes]))
+        self.votes = np.array([votes.get(word, 0) for word in self.words])
+        self.lengths = np.array([len(word.encode()) for word in self.words])
+
+    @cached_property
+    def scanner(self) -> Scanner:
+        return Scanner(self.words)
+
+    def swap(self, text: str) -> str:
+        return self.swap_all([text])[0]
+
+    def swap_all(self, texts: Sequence[str]) -> list[str]:
+        """Each text is a document of its own. Many at once are much faster than one at a time."""
+        encoded = [text.encode() for text in texts]
+        joined = BETWEEN_TEXTS.join(encoded)
+        scan = self.scanner.scan(joined)
+        owners = np.searchsorted(np.cumsum([len(text) + 1 for text in encoded]), scan.positions, "right")
+        in_variety = np.bincount(owners, self.votes[scan.ids], len(texts)) > 0
+        columns = [scan.positions, scan.positions + self.lengths[scan.ids], scan.ids, in_variety[owners]]
+        pieces: list[bytes] = []
+        done = 0
+        for start, end, index, variety in zip(
+            *(c[scan.ids < len(self.partners)].tolist() for c in columns), strict=True
+        ):
+            if new := self._replacement(joined, start, end, self.words[index], variety):
+                pieces += joined[done:start], new.encode()
+                done = end
+        pieces.append(joined[done:])
+        return [text.decode() for text in b"".join(pieces).split(BETWEEN_TEXTS)] if texts else []
+
+    def _replacement(self, text: bytes, start: int, end: int, word: str, variety: bool) -> str | None:
+        written = text[start:end].decode()
+        capitalised = written != word and not written.isupper()
+        new: str | None = self.partners[word]
+        rules = self.rules.get(word, ())
+        attached = (start and text[start - 1] in b"/.@_=-#") or text[end : end + 1] in (
+            b"@",
+            b"_",
+            b"/",
+            b"-",
+            b".",
+        )
+        if rules or attached:
+            before = (
+                text[max(0, start - CONTEXT_BYTES) : start]
+                .rpartition(BETWEEN_TEXTS)[2]
+                .decode(errors="ignore")
+            )
+            after = text[end : end + CONTEXT_BYTES].partition(BETWEEN_TEXTS)[0].decode(errors="ignore")
+            if attached and ADDRESS.search(before.rpartition(" ")[2] + written + after.partition(" ")[0]):
+                return None
+            for rule in rules:
+                if (
+                    (capitalised or not rule.capitalised)
+                    and (not rule.after or rule.after.match(after))
+                    and (not rule.before or rule.before.search(before))
+                ):
+                    new = rule.to
+                    break
+        if new is None:
+            return None
+        if variety:
+            new = self.variety_forms.get(new, new)
+        return new if written == word else new.capitalize() if capitalised else new.upper()
+
+
+def _expanded(template: str, parts: dict[str, str | list[str]]) -> str:
+    """Replace each <name> by that part: a pattern, or lines of words of which any one may stand there."""
+
+    def part(match: re.Match[str]) -> str:
+        value = parts[match[1]]
+        if isinstance(value, str):
+            return f"(?:{_expanded(value, parts)})"
+        return rf"\b(?:{'|'.join(' '.join(value).split())})\b(?!-\w)"
+
+    return re.sub(r"<([a-z_]+)>", part, template)
