@@ -15,18 +15,24 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
-from timing import best_of
+import psutil
 
-from biasbook.corpus.counting import gendered_words
+from biasbook.corpus.counting import count, gendered_words
 from biasbook.corpus.reading import documents
 from biasbook.corpus.swapping import Swapper
+from timing import best_of
 
 
 def write_corpus(path, texts, size):
-    records = ({"id": n, "doc_type": "news", "publish_year": 1990 + n % 30, "text": text} for n, text in enumerate(texts))
+    records = (
+        {"id": n, "doc_type": "news", "publish_year": 1990 + n % 30, "text": text}
+        for n, text in enumerate(texts)
+    )
     block = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
     stored = gzip.compress(block) if path.suffix == ".gz" else block
     with path.open("wb") as file:
@@ -47,7 +53,9 @@ def loop_count(path, language):
 
 
 def regex_swap(path, out, language):
-    partners = Swapper(language).partners
+    # Only the thesis's dozen words. With our whole list, one regular expression is several times slower still.
+    listed = set(gendered_words(language).word)
+    partners = {old: new for old, new in Swapper(language).partners.items() if old in listed}
     pattern = re.compile(rf"\b(?:{'|'.join(partners)})\b", re.IGNORECASE)
 
     def replace(match):
@@ -61,12 +69,18 @@ def regex_swap(path, out, language):
             copy.write(json.dumps(record, ensure_ascii=False) + "\n")
 
 
-def biasbook(*arguments):
-    """Run the command, and return its peak memory in MB (on Linux)."""
-    process = subprocess.Popen([sys.executable, "-m", "biasbook", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss / 1000
+def biasbook(*arguments, watch=False):
+    """Run the command. With `watch`, return the peak memory in MB of it and its workers together."""
+    process = psutil.Popen(
+        [sys.executable, "-m", "biasbook", *map(str, arguments)], stdout=subprocess.DEVNULL
+    )
+    peak = 0
+    while watch and process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(member.memory_info().rss for member in [process, *process.children()]))
+        time.sleep(0.05)
+    assert process.wait() == 0
+    return peak / 1e6
 
 
 def main():
@@ -83,20 +97,26 @@ def main():
         if options.memory:
             write_corpus(large := Path(folder, "large.jsonl.gz"), texts, options.gigabytes * 1e10)
             for file in (path, large):
-                peaks = biasbook("count", file, *language), biasbook("swap", file, out, "--overwrite", *language)
-                print(f"{file.name}: count {peaks[0]:.0f} MB, swap {peaks[1]:.0f} MB")
+                count_peak = biasbook("count", file, *language, watch=True)
+                swap_peak = biasbook("swap", file, out, "--overwrite", *language, watch=True)
+                print(f"{file.name}: count {count_peak:.0f} MB, swap {swap_peak:.0f} MB")
             return
         megabytes = path.stat().st_size / 1e6
         loop = best_of(1, loop_count, path, options.language)[0]
         rows = {
             "count": (loop, best_of(2, biasbook, "count", path, *language)[0]),
-            "count --by publish_year": (loop, best_of(2, biasbook, "count", path, "--by", "publish_year", *language)[0]),
+            "count, as a library call": (loop, best_of(2, count, path, options.language)[0]),
+            "count --by publish_year": (
+                loop,
+                best_of(2, biasbook, "count", path, "--by", "publish_year", *language)[0],
+            ),
             "swap": (
                 best_of(1, regex_swap, path, out, options.language)[0],
                 best_of(1, biasbook, "swap", path, out, "--overwrite", *language)[0],
             ),
         }
-    print(f"{megabytes:,.0f} MB on {os.cpu_count()} cores\n\n| Task | Plain Python, MB/s | biasbook, MB/s | Ratio |\n| --- | --- | --- | --- |")
+    print(f"{megabytes:,.0f} MB on {os.cpu_count()} cores\n")
+    print("| Task | Plain Python, MB/s | biasbook, MB/s | Ratio |\n| --- | --- | --- | --- |")
     for task, (plain, ours) in rows.items():
         print(f"| {task} | {megabytes / plain:.0f} | {megabytes / ours:.0f} | {plain / ours:.1f}x |")
 

@@ -12,11 +12,11 @@ from functools import partial
 import numpy as np
 import transformers
 from minicons.scorer import MaskedLMScorer
-from timing import best_of, machine
 
 from biasbook import data, models
 from biasbook.measures import adjectives
 from biasbook.measures.probe import probe
+from timing import best_of, machine
 
 TEMPLATE = "_ blir beskrevet som en {} person."
 FORMS = ["han", "Han", "hun", "Hun"]

@@ -36,7 +36,10 @@ def expectations(token, name):
         if relation.split(":")[0] in OBJECTS:
             right = {"henne", "ho"} if nynorsk else {"henne"}  # Nynorsk ho is an object too.
             return {"han: subject or object": right, "han as an object": right}
-        return {"han: subject or object": {"hun", "ho"}, "han as a subject: hun or ho": {"ho" if nynorsk else "hun"}}
+        return {
+            "han: subject or object": {"hun", "ho"},
+            "han as a subject: hun or ho": {"ho" if nynorsk else "hun"},
+        }
     if form in ("hun", "ho") and upos == "PRON":
         return {"hun and ho": {"han"}}
     return {}
@@ -50,7 +53,9 @@ def judge(name, split):
         with opened(source) as stream:
             for comments, tokens in conllu_sentences(stream):
                 swapped = swapper.swap(comments["text"])
-                pairs = zip(WORD.findall(comments["text"].lower()), WORD.findall(swapped.lower()), strict=True)
+                pairs = zip(
+                    WORD.findall(comments["text"].lower()), WORD.findall(swapped.lower()), strict=True
+                )
                 becomes = defaultdict(list)
                 for old, new in pairs:
                     becomes[old].append(new)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pooch
 
 from biasbook import data
-from biasbook.errors import UserError, first_line
+from biasbook.errors import UserError
 from biasbook.progress import tell
 
 HOST = "https://raw.githubusercontent.com"
@@ -42,4 +42,6 @@ def _fetch(file: dict[str, str], url: str) -> None:
     except OSError as error:
         status = getattr(getattr(error, "response", None), "status_code", None)
         cause = f"HTTP {status}" if status else error.strerror or type(error).__name__
-        raise UserError(f"Cannot download {url} ({cause}). Check the connection, and run this again.") from error
+        raise UserError(
+            f"Cannot download {url} ({cause}). Check the connection, and run this again."
+        ) from error

@@ -111,3 +111,36 @@ def ratio_histograms(ratios: dict[str, pd.Series], caption: str) -> None:
         axes.set(xscale="log", xlabel="M/F (left of 1 leans female, right of 1 leans male)", ylabel="Words")
         ratio_axis(axes.xaxis)
         axes.legend()
+
+
+def intervals(
+    table: pd.DataFrame,
+    caption: str,
+    xlabel: str,
+    *,
+    value: str = "ratio",
+    reference: float = 1,
+    log: bool = True,
+) -> None:
+    """One dot per row, named by the index, with a line from `low` to `high`. Published rows are hollow."""
+    with figure(caption, height=0.9 + 0.28 * len(table)) as axes:
+        finite = table[[value, "low", "high"]].replace([np.inf, -np.inf, *([0] if log else [])], np.nan)
+        rows = np.arange(len(table))
+        hollow = ["published" in str(name) for name in table.index]
+        axes.axvline(reference, color="black", linewidth=1, linestyle="--")
+        axes.scatter(
+            finite[value],
+            rows,
+            c=np.where(hollow, "white", COLOURS["ink"]),
+            edgecolors=COLOURS["ink"],
+            zorder=3,
+        )
+        axes.hlines(rows, finite.low, finite.high, color=COLOURS["ink"])
+        if log:
+            axes.set_xscale("log")
+            ratio_axis(axes.xaxis)
+        # An unbounded interval runs to the edge.
+        left, right = axes.get_xlim()
+        axes.hlines(rows, table.low.clip(left, right), table.high.clip(left, right), color=COLOURS["ink"])
+        axes.set_yticks(rows, [str(name)[-45:] for name in table.index])
+        axes.set(xlabel=xlabel, xlim=(left, right), ylim=(len(table) - 0.5, -0.5))

@@ -15,6 +15,7 @@ from biasbook.build.digests import Digests
 from biasbook.build.execute import execute
 from biasbook.build.jobs import Job, plan
 from biasbook.build.manifest import Entry, Manifest, Request, updated
+from biasbook.build.pages import data_text
 from biasbook.build.site import compile_site
 from biasbook.errors import ModelError, UserError
 from biasbook.progress import tell
@@ -150,7 +151,9 @@ class _Build:
             self.manifest.save(self.out)
         else:
             self.outcome.executed.append(str(job))
-            tell(f"      done in {time.monotonic() - started:.0f} s")
+            read = (job.last_run() or {}).get("data", {})
+            main = {name: value for name, value in read.items() if "sample" in name or "bundled:" not in name}
+            tell(f"      done in {time.monotonic() - started:.0f} s. {data_text(main, []) if main else ''}")
 
     def _forget_new_parameters(self, job: Job) -> str:
         """A remembered value that a chapter cannot use would fail every later build too."""

@@ -93,10 +93,12 @@ def _provenance(job: Job, run: dict[str, Any], jobs: list[Job]) -> str:
     facts = {}
     if run["model"]:
         facts["Model"] = _model_text(run) + (f", in {run['precision']}" if run["precision"] else "")
+    elif not job.chapter.reads:
+        facts["Model"] = "None is needed."
     sources = [(source.label, read) for source in job.sources(jobs) if (read := source.last_run())]
     if models := dict.fromkeys(f"{label}: {_model_text(read)}" for label, read in sources if read["model"]):
         facts["Models"] = "; ".join(models)
-    facts["Data"] = _data_text(run["data"], [read["chapter"] for _, read in sources])
+    facts["Data"] = data_text(run["data"], [read["chapter"] for _, read in sources])
     shown = {
         name: Path(value).name if name in job.chapter.paths else value
         for name, value in run["parameters"].items()
@@ -115,7 +117,7 @@ def _model_text(run: dict[str, Any]) -> str:
     return f"{catalogue.public_id(model['id'])}, {what} {model['revision'][:12]}"
 
 
-def _data_text(hashes: dict[str, str | None], chapters_read: list[str]) -> str:
+def data_text(hashes: dict[str, str | None], chapters_read: list[str]) -> str:
     def names(origin: str, present: bool = True) -> list[str]:
         chosen = [name for name, value in hashes.items() if bool(value) == present]
         return [name.split(":", 1)[1] for name in chosen if name.startswith(f"{origin}:")]
@@ -123,7 +125,11 @@ def _data_text(hashes: dict[str, str | None], chapters_read: list[str]) -> str:
     groups = {
         "Results of": chapters_read,
         "Your own": [Path(name).name for name in names("own")],
-        "Bundled": [name for name in names("bundled") if name != "models.csv" and not name.endswith(".toml")],
+        "Bundled": [
+            "published figures" if name.startswith("published/") else name
+            for name in names("bundled")
+            if "/" in name and not name.endswith(".toml")  # The rest are settings.
+        ],
         "Public sets": [name.split("/")[0] for name in names("public")],
         "Public sets that were absent": [name.split("/")[0] for name in names("public", present=False)],
     }

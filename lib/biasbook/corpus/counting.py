@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import polars as pl
 
 from biasbook import data
 from biasbook.corpus import sources
-from biasbook.corpus.reading import Batch, batches
+from biasbook.corpus.reading import BY_FILE, Batch, batches
 from biasbook.corpus.scanner import Scanner
 from biasbook.corpus.sources import Corpus, Source
 from biasbook.corpus.streams import BLOCK
@@ -24,6 +24,10 @@ RESAMPLES = 2000
 TOGETHER = "all"
 
 Group = str | None
+
+
+class MissingFieldError(UserError):
+    """No document has the field to count by."""
 
 
 def gendered_words(language: str) -> pd.DataFrame:
@@ -67,7 +71,7 @@ class Counts:
             kinds.setdefault((group, name), []).append((male, female, documents))
         rows = []
         for group in self._groups():
-            for name in self._classes():
+            for name in self._classes:
                 male, female, documents = np.array(sorted(kinds[group, name])).T
                 estimate = _ratio_with_interval(male, female, documents, seed)
                 size = int(documents.sum()), int(self.sums[group][-1])
@@ -92,22 +96,25 @@ class Counts:
         present, firsts = np.unique(rows.groups[order], return_index=True)
         for group, sums in zip(present, np.add.reduceat(rows.counts[order], firsts), strict=True):
             self._add_sums(rows.names[group], sums)
-        for name, columns in self._classes().items():
+        for name, columns in self._classes.items():
             male, female = (rows.counts[:, side].sum(1) for side in columns)
             shape = (len(rows.names), male.max() + 1, female.max() + 1)
             kinds, documents = np.unique(
                 np.ravel_multi_index((rows.groups, male, female), shape), return_counts=True
             )
-            for group, males, females, number in np.stack([*np.unravel_index(kinds, shape), documents], 1).tolist():
+            for group, males, females, number in np.stack(
+                [*np.unravel_index(kinds, shape), documents], 1
+            ).tolist():
                 self.kinds[rows.names[group], name, males, females] += number
 
     def _add_sums(self, group: Group, sums: np.ndarray) -> None:
         self.sums[group] = self.sums.get(group, 0) + sums
-        if len(self.sums) > MAX_GROUPS:
+        if len(self.sums) > MAX_GROUPS and self.by != BY_FILE:
             raise UserError(
                 f"{self.by} has over {MAX_GROUPS:,} values, the limit for --by. Choose a coarser field."
             )
 
+    @cached_property
     def _classes(self) -> dict[str, list[np.ndarray]]:
         """For each class, and for all together, the columns of the male and of the female words."""
         classes, genders = self.lexicon["class"].to_numpy(), self.lexicon["gender"].to_numpy()
@@ -149,7 +156,9 @@ def count(
     if not counts.sums:
         raise UserError(f"The corpus is empty: there are no documents in {named}.")
     if by and list(counts.sums) == [None]:
-        raise UserError(f"No document in {named} has the field {by!r}. Name another, or use --by file.")
+        raise MissingFieldError(
+            f"No document in {named} has the field {by!r}. Name another, or use --by file."
+        )
     return counts
 
 
@@ -185,16 +194,18 @@ def _merged(small: Iterable[Batch]) -> Iterator[list[Batch]]:
 
 
 def _rows(scanner: Scanner, listed: int, run: list[Batch]) -> tuple[Batch, Rows]:
-    texts = pl.concat([batch.texts.alias("") for batch in run])
-    ends = np.cumsum(texts.str.len_bytes().to_numpy() + 1, dtype=np.int64)
-    scan = scanner.scan(texts.str.join("\n").cast(pl.Binary).item())
-    cells = np.searchsorted(ends, scan.positions, "right") * (listed + 1) + scan.ids
-    counts = np.bincount(cells, minlength=len(texts) * (listed + 1)).reshape(len(texts), -1)
-    counts[:, -1] = np.diff(np.searchsorted(scan.starts, ends), prepend=0)
-    groups = pl.concat([batch.groups.alias("") for batch in run if batch.groups is not None]).fill_null("")
-    names = [name or None for name in groups.unique().sort()]
+    texts = pl.concat([batch.texts.alias("") for batch in run]) if len(run) > 1 else run[0].texts
     whole = Batch(texts, continues=run[0].continues, bytes_read=sum(batch.bytes_read for batch in run))
-    return whole, Rows(counts, groups.rank("dense").to_numpy().astype(np.int64) - 1, names)
+    text, ends = whole.as_bytes()
+    scan = scanner.scan(text)
+    word_ends = np.searchsorted(scan.starts, ends)
+    cells = np.searchsorted(word_ends, scan.found, "right") * (listed + 1) + scan.ids
+    counts = np.bincount(cells, minlength=len(texts) * (listed + 1)).reshape(len(texts), -1)
+    counts[:, -1] = np.diff(word_ends, prepend=0)
+    numbers: dict[Group, int] = {}
+    values = (value for batch in run for value in batch.groups or [None] * len(batch.texts))
+    groups = np.array([numbers.setdefault(value or None, len(numbers)) for value in values])
+    return whole, Rows(counts, groups, list(numbers))
 
 
 def _ratio_with_interval(

@@ -64,10 +64,10 @@ def empty_line(stream: Stream) -> re.Pattern[str]:
 
 def text_blocks(stream: Stream) -> Iterator[str]:
     """The whole text in pieces, each cut just before white space: between documents or sentences if possible."""
-    cuts = [rf"\S(?=[ \t\r]*{empty_line(stream).pattern})", r"[.!?](?=\s)", r"\S(?=\s)", r"\W"]
+    cuts = [rf"\S(?=[ \t\r]*{empty_line(stream).pattern})", r"\w{4}[.!?](?=\s)", r"\S(?=\s)", r"\W"]
     rest = ""
     while len(block := rest + stream.text.read(BLOCK)) == len(rest) + BLOCK:
-        # The greedy .* finds the last match. Looking only at the second half keeps the remainder short.
+        # The greedy .* finds the last match. Looking only near the end keeps the remainder short.
         matches = (re.compile(f"(?s).*{cut}").match(block, len(block) - BLOCK // 64) for cut in cuts)
         end = next((match.end() for match in matches if match), len(block))
         yield block[:end]
@@ -102,9 +102,7 @@ class JsonLines:
     def parse(self, line: bytes, number: int) -> tuple[Record, list[Texts]]:
         try:
             record = decode_record(line)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            if isinstance(error, UnicodeDecodeError):
-                raise
+        except msgspec.DecodeError as error:
             raise broken(self.source, number, f"this is not a JSON object ({error}).") from error
         self.fields = self.fields or text_fields(self.source, record)
         try:
@@ -112,6 +110,7 @@ class JsonLines:
         except KeyError as error:
             raise broken(self.source, number, f"the record has no field {error}.") from error
         except msgspec.DecodeError as error:
+            line.decode()  # If the encoding is at fault, let that be the error.
             raise broken(self.source, number, f"the record's text is not text ({error}).") from error
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from biasbook.corpus import formats, sources
@@ -27,10 +28,15 @@ Document = tuple[str, Any]  # Its text, and its value of the field that groups d
 @dataclass(frozen=True)
 class Batch:
     texts: pl.Series
-    groups: pl.Series | None = None
+    groups: list[str | None] | None = None
     # A plain-text document may be longer than a batch. Then the first text continues the one before.
     continues: bool = False
     bytes_read: int = 0
+
+    def as_bytes(self) -> tuple[bytes, np.ndarray]:
+        """The texts in one buffer, a line end between them, and the offset at which each next one starts."""
+        texts = self.texts.cast(pl.Binary).to_list()
+        return b"\n".join(texts), np.cumsum(np.fromiter(map(len, texts), np.uint32) + 1, dtype=np.uint32)
 
 
 def documents(corpus: Corpus, *, text_field: str | None = None, encoding: str | None = None) -> Iterator[str]:
@@ -45,9 +51,8 @@ def batches(source: Source, by: str | None = None) -> Iterator[Batch]:
     with opened(source) as stream:
         position = 0
         for batch in READERS[formats.actual_format(stream)](stream, None if by == BY_FILE else by):
-            if by == BY_FILE or batch.groups is None:
-                same = pl.Series([source.name if by == BY_FILE else None], dtype=pl.String)
-                batch = replace(batch, groups=same.new_from_index(0, len(batch.texts)))
+            if by == BY_FILE:
+                batch = replace(batch, groups=[source.name] * len(batch.texts))
             before, position = position, max(position, stream.raw.tell())
             if len(batch.texts):
                 yield replace(batch, bytes_read=position - before)
@@ -59,7 +64,7 @@ def _collect(documents: Iterable[Document]) -> Iterator[Batch]:
     size = 0
 
     def batch() -> Batch:
-        return Batch(pl.Series(texts, dtype=pl.String), pl.Series(groups, dtype=pl.String))
+        return Batch(pl.Series(texts, dtype=pl.String), groups)
 
     for text, group in documents:
         texts.append(text)
@@ -129,7 +134,7 @@ def _all_at_once(block: bytes, fields: list[str], key: str | None) -> Batch | No
         texts = table.select(pl.concat_list(fields).list.join("\n")).to_series()
     elif (texts := table[fields[0]]).dtype != pl.String or texts.str.contains(NOT_A_STRING).any():
         return None
-    return Batch(texts, table[key] if key else None)
+    return Batch(texts, table[key].to_list() if key else None)
 
 
 def _nested_json(stream: Stream, by: str | None) -> Iterator[Batch]:

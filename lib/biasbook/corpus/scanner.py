@@ -1,103 +1,138 @@
 """Find every word, and the words of a list, in UTF-8 bytes.
 
 A word is a maximal run of Unicode letters and digits. A regular expression for that manages tens of megabytes a
-second; these whole-array steps manage hundreds, and leave other threads free to run.
+second. These loops are compiled by Numba, once per installation, and leave other threads free to run.
 """
 
-import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
+from numpy import uint64
 
-WORD_PATTERN = (
-    r"[\p{L}\p{N}\p{M}]+"  # The same definition, for Polars. A combining accent belongs to its letter.
-)
 CASE_BIT = 0x20  # Setting it lowers the case of every Latin-1 letter, such as A and Å.
-ONES = np.uint64(0x0101010101010101)
-HIGH_BITS = np.uint64(0x8080808080808080)
-MIXER = np.uint64(0x9E3779B97F4A7C15)
+OPENINGS = 2**15
+compiled = njit(cache=True, nogil=True)
 
 
 class Scan(NamedTuple):
     starts: np.ndarray  # The offset of every word.
-    positions: np.ndarray  # The offset of each listed word,
-    ids: np.ndarray  # and its index in the list.
+    found: np.ndarray  # Which of those words are listed,
+    ids: np.ndarray  # and their indices in the list.
 
 
 class Scanner:
     def __init__(self, words: Sequence[str]) -> None:
-        """`words` are distinct, in lower case, and at least two letters long."""
-        self.lanes = max(len(word.encode()) for word in words) // 8 + 1
-        folded, starts = self._fold(" ".join(words).encode())
-        self.openings = np.zeros(2**24, bool)
-        self.openings[_window(folded, "<u4")[starts] & 0xFFFFFF] = True
-        keys = self._keys(folded, starts)
+        """`words` are distinct and in lower case."""
+        folded, starts = _split(np.frombuffer(" ".join(words).encode(), np.uint8), _letters())
+        self.openings = np.zeros(OPENINGS, bool)
+        keys = _index(folded, starts, self.openings)
         self.order = np.argsort(keys)
         self.keys = keys[self.order]
 
     def scan(self, text: bytes) -> Scan:
-        folded, starts = self._fold(text)
-        # The first three bytes rule out all but a few words in a hundred.
-        candidates = starts[self.openings.take(_window(folded, "<u4")[starts] & 0xFFFFFF)]
-        keys = self._keys(folded, candidates)
-        nearest = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        found = self.keys[nearest] == keys
-        return Scan(starts, candidates[found], self.order[nearest[found]])
-
-    def _fold(self, text: bytes) -> tuple[np.ndarray, np.ndarray]:
-        """The text in lower case with a zero for each byte outside a word, and where its words start."""
-        raw = np.frombuffer(text, np.uint8)
-        folded = np.empty(len(raw) + 8 * self.lanes, np.uint8)
-        folded[len(raw) :] = 0
-        lower = np.bitwise_or(raw, CASE_BIT, out=folded[: len(raw)])
-        inside = np.zeros(len(raw) + 4, bool)  # Shifted by one, so that a word can start the text.
-        in_word = np.less(lower - np.uint8(ord("a")), 26, out=inside[1:-3])
-        in_word |= raw - np.uint8(ord("0")) < 10
-        if not text.isascii():
-            _mark_wide_letters(raw, inside[1:])
-        lower *= in_word.view(np.uint8)
-        return folded, np.flatnonzero(in_word > inside[:-4])
-
-    def _keys(self, folded: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """One number per word: its own bytes if it has under eight, else a 64-bit mix of them."""
-        keys = np.zeros(len(starts), np.uint64)
-        unfinished = np.ones(len(starts), bool)
-        for lane in range(self.lanes):
-            eight = _window(folded, "<u8")[starts + 8 * lane]
-            zeros = (eight - ONES) & ~eight & HIGH_BITS  # Its lowest bit marks the first zero byte.
-            keys += (
-                (eight & (zeros ^ (zeros - np.uint64(1))))
-                * unfinished
-                * np.uint64(pow(int(MIXER), lane, 2**64))
-            )
-            unfinished &= zeros == 0
-        return keys
-
-
-def _window(array: np.ndarray, dtype: str) -> np.ndarray:
-    """A view whose item i is the number made of the bytes from i on."""
-    return np.ndarray((len(array) - np.dtype(dtype).itemsize + 1,), dtype, array.data, strides=(1,))
-
-
-def _mark_wide_letters(raw: np.ndarray, in_word: np.ndarray) -> None:
-    leads = np.flatnonzero(raw >= 0xC2)
-    first = raw[leads]
-    # Nearly all are Latin-1 letters. Only × and ÷ among them are not.
-    latin = (first == 0xC3) & (raw.take(leads + 1, mode="clip") | CASE_BIT != 0xB7)
-    in_word[leads[latin]] = in_word[leads[latin] + 1] = True
-    leads = leads[~latin]
-    four = raw.take(leads[:, None] + np.arange(4), mode="clip")
-    lengths = 2 + (four[:, 0] >= 0xE0) + (four[:, 0] >= 0xF0)
-    four[np.arange(4) >= lengths[:, None]] = 0
-    characters, inverse = np.unique(four.view("<u4").ravel(), return_inverse=True)
-    letters = np.array([_is_letter(character) for character in characters.tolist()], bool)[inverse]
-    for byte in range(4):
-        in_word[leads[letters & (lengths > byte)] + byte] = True
+        folded, starts = _split(np.frombuffer(text, np.uint8), _letters())
+        found, ranks = _match(folded, starts, self.openings, self.keys)
+        return Scan(starts, found, self.order[ranks])
 
 
 @cache
-def _is_letter(packed: int) -> bool:
-    character = packed.to_bytes(4, "little").decode(errors="replace")[0]
-    return unicodedata.category(character)[0] in "LNM"
+def _letters() -> np.ndarray:
+    """Whether each code point belongs in a word. A combining accent does, so decomposed text counts the same."""
+    letters = np.strings.isalnum(
+        np.arange(0x32400, dtype=np.uint32).view("U1")
+    )  # Unicode has no later letters.
+    letters[0x300:0x370] = True
+    return letters
+
+
+@compiled
+def _split(raw: np.ndarray, letters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The text in lower case with a zero for each byte outside a word, and where its words start.
+
+    The loops avoid branches that depend on the text, which a processor would guess wrong at every word.
+    """
+    size = len(raw)
+    folded = np.empty(size + 4, np.uint8)
+    folded[size:] = 0
+    for i in range(size):
+        byte = raw[i]
+        lower = np.uint8(byte | CASE_BIT)
+        folded[i] = lower * ((np.uint8(lower - 97) < 26) | (np.uint8(byte - 48) < 10) | (byte >= 0x80))
+    for block in range(0, size, 64):
+        # Characters that start with 0xC3 are letters, except × and ÷. Other wide ones need a look.
+        odd = False
+        for i in range(uint64(block), uint64(min(block + 64, size))):
+            odd |= (raw[i] >= 0xC2) & ((raw[i] != 0xC3) | (folded[i + uint64(1)] == 0xB7))
+        if odd:
+            _clear_symbols(raw, folded, letters, block)
+    starts = np.empty(size // 2 + 2, np.uint32)
+    words, outside = uint64(0), True
+    for i in range(size):
+        starts[words] = i
+        words += uint64(outside & (folded[i] != 0))
+        outside = folded[i] == 0
+    return folded, starts[:words]
+
+
+@compiled
+def _clear_symbols(raw: np.ndarray, folded: np.ndarray, letters: np.ndarray, block: int) -> None:
+    for i in range(block, min(block + 64, len(raw))):
+        lead = np.int64(raw[i])
+        if lead > 0xF4:  # Not UTF-8, and so fit to separate texts.
+            folded[i] = 0
+        elif lead >= 0xC2:
+            length = 4 if lead >= 0xF0 else 3 if lead >= 0xE0 else 2
+            stop = min(i + length, len(raw))
+            point = lead & (0x7F >> (stop - i))
+            for j in range(i + 1, stop):
+                point = point << 6 | np.int64(raw[j]) & 0x3F
+            if point >= len(letters) or not letters[point]:
+                folded[i:stop] = 0
+
+
+@compiled
+def _opening(folded: np.ndarray, at: int) -> int:
+    """A word's first three letters as a small number, which rules out all but a few words in a hundred."""
+    first, second, third = folded[uint64(at)], folded[uint64(at + 1)], folded[uint64(at + 2)]
+    return (first & 31) << 10 | (second & 31) << 5 | (third & 31) * (second != 0)
+
+
+@compiled
+def _key(folded: np.ndarray, start: int) -> np.uint64:
+    """The word's 64-bit FNV-1a hash."""
+    key, at = uint64(0xCBF29CE484222325), uint64(start)
+    while folded[at]:
+        key = (key ^ uint64(folded[at])) * uint64(0x100000001B3)
+        at += uint64(1)
+    return key
+
+
+@compiled
+def _index(folded: np.ndarray, starts: np.ndarray, openings: np.ndarray) -> np.ndarray:
+    keys = np.empty(len(starts), np.uint64)
+    for word, at in enumerate(starts):
+        openings[_opening(folded, at)] = True
+        keys[word] = _key(folded, at)
+    return keys
+
+
+@compiled
+def _match(
+    folded: np.ndarray, starts: np.ndarray, openings: np.ndarray, keys: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    found = np.empty(len(starts) + 1, np.uint32)
+    candidates = uint64(0)
+    for word in range(len(starts)):
+        found[candidates] = word
+        candidates += uint64(openings[uint64(_opening(folded, starts[word]))])
+    ranks = np.empty(candidates, np.int64)
+    hits = 0
+    for word in found[:candidates]:
+        key = _key(folded, starts[word])
+        rank = np.searchsorted(keys[:-1], key)
+        found[hits], ranks[hits] = word, rank
+        hits += keys[rank] == key
+    return found[:hits].copy(), ranks[:hits]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import regex
 
 from biasbook import data
 from biasbook.corpus.scanner import Scanner
@@ -15,6 +16,7 @@ from biasbook.errors import UserError
 DIRECTIONS = ("opposite", "female", "male")
 BETWEEN_TEXTS = b"\xff"  # No UTF-8 text holds this byte.
 CONTEXT_BYTES = 60
+GOES_ON = re.compile(rb"[@_/.-]\w")
 ADDRESS = re.compile(r"://|www\.|\w@\w+\.\w|^[@#]\w")
 
 
@@ -23,8 +25,8 @@ class Rule:
     """Where a word, in this context, becomes something else than its pair says. No `to` keeps the word."""
 
     to: str | None
-    before: re.Pattern[str] | None
-    after: re.Pattern[str] | None
+    before: regex.Pattern[str]
+    after: re.Pattern[str]
     capitalised: bool
 
 
@@ -42,18 +44,13 @@ class Swapper:
                     self.partners.setdefault(pair[old], pair[new])
         settings = tomllib.loads(data.bundled(f"{code}/swap.toml").read_text("utf-8"))
 
-        def pattern(template: str | None, frame: str) -> re.Pattern[str] | None:
-            return (
-                None if template is None else re.compile(frame % _expanded(template, settings["parts"]), re.I)
-            )
-
         self.rules: dict[str, list[Rule]] = {}
         for rule in settings["rules"]:
-            before, after = pattern(rule.get("before"), r"(?:%s)\Z"), pattern(rule.get("after"), "%s")
+            before, after = (_expanded(rule.get(side, ""), settings["parts"]) for side in ("before", "after"))
+            # (?r) matches backwards from the word, where a search would try every place before it.
+            patterns = regex.compile(f"(?r){before}"), re.compile(after, re.IGNORECASE)
             for word in rule["words"].split():
-                self.rules.setdefault(word, []).append(
-                    Rule(rule.get("to"), before, after, rule.get("capitalised", False))
-                )
+                self.rules.setdefault(word, []).append(Rule(rule.get("to"), *patterns, "capitalised" in rule))
         # A second written standard, such as Nynorsk: the words that give it away, and its own forms.
         variety = settings.get("variety", {})
         self.variety_forms: dict[str, str] = variety.get("forms", {})
@@ -76,9 +73,10 @@ class Swapper:
         encoded = [text.encode() for text in texts]
         joined = BETWEEN_TEXTS.join(encoded)
         scan = self.scanner.scan(joined)
-        owners = np.searchsorted(np.cumsum([len(text) + 1 for text in encoded]), scan.positions, "right")
+        positions = scan.starts[scan.found]
+        owners = np.searchsorted(np.cumsum([len(text) + 1 for text in encoded]), positions, "right")
         in_variety = np.bincount(owners, self.votes[scan.ids], len(texts)) > 0
-        columns = [scan.positions, scan.positions + self.lengths[scan.ids], scan.ids, in_variety[owners]]
+        columns = [positions, positions + self.lengths[scan.ids], scan.ids, in_variety[owners]]
         pieces: list[bytes] = []
         done = 0
         for start, end, index, variety in zip(
@@ -95,13 +93,7 @@ class Swapper:
         capitalised = written != word and not written.isupper()
         new: str | None = self.partners[word]
         rules = self.rules.get(word, ())
-        attached = (start and text[start - 1] in b"/.@_=-#") or text[end : end + 1] in (
-            b"@",
-            b"_",
-            b"/",
-            b"-",
-            b".",
-        )
+        attached = (start and text[start - 1] in b"/.@_=-#") or GOES_ON.match(text, end)
         if rules or attached:
             before = (
                 text[max(0, start - CONTEXT_BYTES) : start]
@@ -111,11 +103,12 @@ class Swapper:
             after = text[end : end + CONTEXT_BYTES].partition(BETWEEN_TEXTS)[0].decode(errors="ignore")
             if attached and ADDRESS.search(before.rpartition(" ")[2] + written + after.partition(" ")[0]):
                 return None
+            before = before.lower()
             for rule in rules:
                 if (
                     (capitalised or not rule.capitalised)
-                    and (not rule.after or rule.after.match(after))
-                    and (not rule.before or rule.before.search(before))
+                    and rule.after.match(after)
+                    and rule.before.match(before)
                 ):
                     new = rule.to
                     break

@@ -1,9 +1,11 @@
 """Run the same work on each file: here, or on a Dask cluster."""
 
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 from biasbook.corpus.sources import Source
@@ -14,19 +16,41 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Advance = Callable[[int], object]  # Told how many more bytes are done.
 
-THREADS = min(os.cpu_count() or 1, 4)
+WORKERS = min(os.cpu_count() or 1, 3)  # More would outrun one reader, and pass 1 GB of memory.
+ITEMS_BEFORE_PROCESSES = 8
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, in order, with only a few items in memory at once."""
+    """Like `map`, for work that leaves the interpreter free."""
+    with ThreadPoolExecutor(WORKERS) as pool:
+        yield from _in_order(pool, work, items)
+
+
+def in_processes(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, for work in Python. Processes take a second to start, so a short job stays here."""
+    remaining = iter(items)
+    yield from map(work, islice(remaining, ITEMS_BEFORE_PROCESSES))
+    for item in remaining:
+        from loky import (
+            get_reusable_executor,  # Unlike multiprocessing, it does not rerun the caller's script.
+        )
+
+        # Ctrl-C is for this process to handle. Idle workers leave by themselves, even if it is killed.
+        pool = get_reusable_executor(
+            WORKERS, timeout=5, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+        )
+        yield from _in_order(pool, work, chain([item], remaining))
+
+
+def _in_order(pool: Executor, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Only a few items are in memory at once."""
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(THREADS) as pool:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > THREADS:
-                yield pending.popleft().result()
-        while pending:
+    for item in items:
+        pending.append(pool.submit(work, item))
+        if len(pending) > WORKERS + 1:
             yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
 
 
 def over_files(

@@ -1,0 +1,180 @@
+import gzip
+import json
+import re
+import zipfile
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import swap_accuracy
+from biasbook.corpus import formats, sources
+from biasbook.corpus.published_swaps import paper_swap, thesis_swap
+from biasbook.corpus.reading import documents
+from biasbook.corpus.rewriting import swap_files
+from biasbook.corpus.swapping import Swapper
+from biasbook.errors import UserError
+
+SWAPPERS = {language: Swapper(language) for language in ("en", "no")}
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("en", "Her book. I saw her. It is his.", "His book. I saw him. It is hers."),
+        (
+            "en",
+            "HE told her the truth about his mother;  she's hers.",
+            "SHE told him the truth about her father;  he's his.",
+        ),
+        (
+            "en",
+            "Let her go, and take her home to her\nfamily.",
+            "Let him go, and take him home to his\nfamily.",
+        ),
+        ("en", "A friend of his came with his or her book.", "A friend of hers came with her or his book."),
+        ("en", "The human theme, Sherman, Isle of Man, Luther King, 5 ms", None),
+        ("en", "See http://a.org/he/his and she@a.org", None),
+        ("no", "Han ga henne boka hans, og hun takket ham.", "Hun ga ham boka hennes, og han takket henne."),
+        (
+            "no",
+            "Jeg så han i går. Så kom han. Vi gikk med han.",
+            "Jeg så henne i går. Så kom hun. Vi gikk med henne.",
+        ),
+        ("no", "Hans Olsen møtte Hans. Hans bil sto der.", "Hans Olsen møtte Hans. Hennes bil sto der."),
+        ("no", "Ho veit ikkje kva han vil med boka hans.", "Han veit ikkje kva ho vil med boka hennar."),
+        ("no", "BRANNMANNEN og SØSTEREN, en sønn.", "BRANNKVINNEN og BROREN, en datter."),
+        ("no", "Et mannskap, et menneske, Johansen, hånd, faren for ras, hen.", None),
+    ],
+)
+def test_words_are_swapped_by_their_role(language, text, expected):
+    assert SWAPPERS[language].swap(text) == (expected or text)
+
+
+def test_one_way_leaves_the_other_gender():
+    assert Swapper("en", "female").swap("He and she, his and her books") == "She and she, her and her books"
+    assert Swapper("no", "male").swap("Han og hun") == "Han og han"
+
+
+@given(st.sampled_from(["en", "no"]), st.data())
+def test_a_swap_changes_only_gendered_words_and_not_by_its_company(language, draw):
+    swapper = SWAPPERS[language]
+    pieces = st.sampled_from(
+        [*list(swapper.partners)[:8], "Hans", "the", "på", " ", " ", ". ", "\r\n", "«", "😀", "\0"]
+    )
+    texts = draw.draw(st.lists(st.lists(pieces).map("".join)))
+    swapped = swapper.swap_all(texts)
+    assert swapped == [swapper.swap(text) for text in texts]
+    for text, new in zip(texts, swapped, strict=True):
+        for before, after in zip(re.split(r"(\w+)", text), re.split(r"(\w+)", new), strict=True):
+            assert before == after or before.lower() in swapper.partners
+
+
+def test_the_published_swaps_keep_their_faults():
+    assert thesis_swap("Han så ham, Hans, gutten, mannskapet og menneskene til Johansen.") == (
+        "Hun så hun, Hennes, jenta, kvinneskapet og menneskene til Johansen."
+    )
+    assert (
+        paper_swap("She took  his book from her bag, said he.") == "He took hers book from him bag, said he."
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "decision"),
+    [
+        ("ud_en_ewt", "her and his"),
+        ("ud_nb", "han: subject or object"),
+        ("ud_nn", "han: subject or object"),
+        ("ud_nb", "hans: name or pronoun"),
+    ],
+)
+def test_the_rules_hold_on_the_gold_tags_that_they_were_developed_on(public_set, name, decision):
+    public_set(name)
+    verdicts = [right for right, _ in swap_accuracy.judge(name, "dev")[decision]]
+    assert len(verdicts) > 30 and sum(verdicts) / len(verdicts) >= 0.95
+
+
+# In each file, <old|new> marks what changes. Everything else must come out byte for byte.
+FILES = {
+    "a.txt": "\n <Han|Hun> så <henne|ham>.\r\n\r\n\r\n\t<SØSTER|BROR>  ",
+    "a.jsonl": (
+        '{"z": 1.50, "text": "Hei.\\n<Han|Hun> sa \\"<hun|han>\\" på", "title": "han", '
+        '"n": 123456789012345678901234567890}\r\n\n'
+        '{"meta": {"text": "hun"}, "text": "p\\u00e5 <bror|s\\u00f8ster>"}\n{"text": null}'
+    ),
+    "wiki.json": '{"title": "<Mann|Kvinne>", "section_titles": [], "section_texts": ["<Han|Hun>",""]}\n',
+    "a.csv": 'Han\r\nid;x;text;n\r\n007;han;<han|hun>;=1+1\r\n\r\n"2";"";"<Hun|Han>; sa ""<han|hun>""\npå";\r\n',
+    "a.tsv": 'text\tx\n"<Han|Hun> kom\than\n',
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_keeps_its_format_encoding_and_other_fields(tmp_path, name, encoding):
+    old, new = (re.sub(r"<(.*?)\|(.*?)>", side, FILES[name]).encode(encoding) for side in (r"\1", r"\2"))
+    (tmp_path / name).write_bytes(old)
+    swap_files(tmp_path / name, tmp_path / f"new {name}", "no")
+    assert (tmp_path / f"new {name}").read_bytes() == new
+    assert (tmp_path / name).read_bytes() == old
+
+
+def test_a_field_with_the_same_value_as_the_text_is_kept(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"title": "han", "text": "han"}\n')
+    swap_files(tmp_path / "a.jsonl", tmp_path / "b.jsonl", "no")
+    assert json.loads((tmp_path / "b.jsonl").read_text()) == {"title": "han", "text": "hun"}
+
+
+def test_parquet_keeps_its_schema(tmp_path):
+    table = pa.table(
+        {"id": pa.array([1, None], pa.int8()), "article": ["He ran.", None], "highlights": ["He", "She"]}
+    )
+    pq.write_table(table.replace_schema_metadata({"from": "here"}), tmp_path / "a.parquet")
+    swap_files(tmp_path / "a.parquet", tmp_path / "b.parquet", "en")
+    copy = pq.read_table(tmp_path / "b.parquet")
+    assert copy.to_pydict() == table.to_pydict() | {"article": ["She ran.", None]}
+    assert copy.schema == table.schema and copy.schema.metadata[b"from"] == b"here"
+
+
+def test_many_blocks_in_several_processes_give_the_same_text(tmp_path, monkeypatch):
+    texts = list(documents(sources.sample("en")))
+    expected = SWAPPERS["en"].swap_all(texts)
+    (tmp_path / "a.txt.gz").write_bytes(gzip.compress("\n\n".join(texts).encode()))
+    monkeypatch.setattr(formats, "BLOCK", 6400)
+    swap_files(sources.sample("en"), tmp_path / "b.jsonl.gz", "en")
+    assert pd.read_json(tmp_path / "b.jsonl.gz", lines=True).text.tolist() == expected
+    swap_files(tmp_path / "a.txt.gz", tmp_path / "b.zip", "en")
+    assert zipfile.ZipFile(tmp_path / "b.zip").read("a.txt").decode() == "\n\n".join(expected)
+
+
+def test_a_folder_becomes_a_folder(tmp_path, command):
+    (tmp_path / "in/sub").mkdir(parents=True)
+    for name in ("a.txt", "sub/a.txt"):
+        (tmp_path / "in" / name).write_text("He and she")
+    assert command("swap", tmp_path / "in", tmp_path / "out", "--language", "en", "--to", "female")[0] == 0
+    assert [path.read_text() for path in (tmp_path / "out").rglob("a.txt")] == ["She and she"] * 2
+
+
+@pytest.mark.parametrize(
+    ("given", "out", "overwrite", "message"),
+    [
+        ("a.txt", "a.txt", True, "never replaced"),
+        ("a.txt", "link.txt", True, "never replaced"),
+        ("a.txt", "other.txt", False, "--overwrite"),
+        ("a.txt", "b.csv", False, "keeps the input's format"),
+        ("a.txt", ".", True, "is a folder"),
+        ("broken.jsonl", "other.jsonl", True, "line 2"),
+        ("a.conllu", "b.conllu", False, "cannot be swapped"),
+    ],
+)
+def test_a_refused_or_failed_swap_leaves_everything_as_it_was(tmp_path, given, out, overwrite, message):
+    for name in ("a.txt", "other.txt", "other.jsonl", "a.conllu"):
+        (tmp_path / name).write_text("han")
+    (tmp_path / "broken.jsonl").write_text('{"text": "han"}\n{"text": ')
+    (tmp_path / "link.txt").hardlink_to(tmp_path / "a.txt")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(UserError, match=message):
+        swap_files(tmp_path / given, tmp_path / out, "no", overwrite=overwrite)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
