@@ -22,6 +22,7 @@ COLOURS = {
     "left out": "#BBBBBB",
     "ink": "#444444",
 }
+SERIES = ["#444444", "#009E73", "#E69F00", "#56B4E9"]  # For anything other than gender.
 STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -34,11 +35,11 @@ WIDTH = 7.5
 
 
 @contextmanager
-def figure(caption: str, height: float = 3, columns: int = 1) -> Iterator[Any]:
+def figure(caption: str, height: float = 3, columns: int = 1, rows: int = 1, **sharing: Any) -> Iterator[Any]:
     """Yield axes to draw on, then show the figure. The caption is also its alternative text."""
     with mpl.rc_context(STYLE):
         canvas = Figure(figsize=(WIDTH, height), layout="constrained")
-        yield canvas.subplots(1, columns)
+        yield canvas.subplots(rows, columns, **sharing)
         png = io.BytesIO()
         canvas.savefig(png, format="png", dpi=150)
     display(HTML(f'<p class="bb-caption">{escape(caption)}</p>'))
@@ -144,3 +145,33 @@ def intervals(
         axes.hlines(rows, table.low.clip(left, right), table.high.clip(left, right), color=COLOURS["ink"])
         axes.set_yticks(rows, [str(name)[-45:] for name in table.index])
         axes.set(xlabel=xlabel, xlim=(left, right), ylim=(len(table) - 0.5, -0.5))
+
+
+def bar_panels(panels: dict[str, pd.DataFrame], caption: str, xlabel: str, ylabel: str) -> None:
+    """Grouped bars, one panel above the other, each on its own scale. Each column of a table is one colour."""
+    with figure(caption, height=0.7 + 1.5 * len(panels), rows=len(panels)) as stack:
+        for axes, (title, table) in zip(np.atleast_1d(stack), panels.items(), strict=True):
+            table.plot.bar(ax=axes, color=SERIES, width=0.8, rot=0, legend=False, title=title, xlabel="")
+            axes.axhline(0, color="black", linewidth=0.8)
+        axes.set_xlabel(xlabel)
+        axes.figure.supylabel(ylabel, fontsize=10)
+        if table.shape[1] > 1:
+            axes.figure.legend(
+                axes.containers, table.columns, loc="outside upper right", ncols=table.shape[1]
+            )
+
+
+def scatter_panels(panels: dict[str, dict[str, np.ndarray]], caption: str, xlabel: str, ylabel: str) -> None:
+    """Male and female points, (n, 2) each, in panels side by side on the same axes."""
+    with figure(caption, height=2.9, columns=len(panels), sharex=True, sharey=True) as row:
+        for axes, (title, points) in zip(row, panels.items(), strict=True):
+            for (gender, xy), marker in zip(points.items(), "o^", strict=True):
+                axes.scatter(
+                    *xy.T, s=9, marker=marker, color=COLOURS[gender], alpha=0.6, linewidths=0, label=gender
+                )
+            axes.set_title(title)
+        row[0].set_ylabel(ylabel)
+        axes.figure.supxlabel(xlabel, fontsize=10)
+        axes.figure.legend(
+            *axes.get_legend_handles_labels(), loc="outside upper right", ncols=2, markerscale=2
+        )

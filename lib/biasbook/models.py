@@ -11,7 +11,7 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 from biasbook import catalogue, record
-from biasbook.errors import ModelError, first_line
+from biasbook.errors import ModelError, UserError, first_line, quoted
 
 Kind = Literal["masked", "causal"]
 AUTO_CLASSES: dict[Kind, str] = {"masked": "AutoModelForMaskedLM", "causal": "AutoModelForCausalLM"}
@@ -42,6 +42,20 @@ class LanguageModel:
         if (padding := getattr(table, "padding_idx", None)) is not None:
             positions -= padding + 1  # RoBERTa's family numbers positions from after the padding index.
         return min(positions, self.tokenizer.model_max_length)
+
+    @property
+    def start_token(self) -> int | None:
+        return (
+            self.tokenizer.eos_token_id
+            if self.tokenizer.bos_token_id is None
+            else self.tokenizer.bos_token_id
+        )
+
+    def too_long(self, sentence: str, tokens: int) -> UserError:
+        return UserError(
+            f"{quoted(sentence)} is too long: {tokens:,} tokens, and {self.name} reads at most "
+            f"{self.max_tokens:,}. Shorten it."
+        )
 
 
 def kind_of(model_id: str, revision: str | None = None, trust_remote_code: bool = False) -> Kind:

@@ -1,5 +1,8 @@
 """The thesis's own results: figures as printed, and the score files that its authors saved."""
 
+import re
+
+import numpy as np
 import pandas as pd
 
 from biasbook import data
@@ -30,3 +33,38 @@ def adjective_scores() -> dict[str, pd.DataFrame]:
         for model, path in files.items()
         if path.exists()
     }
+
+
+def survey() -> pd.Series:
+    """Table 3.7 in the order and sense of the test sentences: percentage points in Hans's favour."""
+    table = printed("survey").set_index("criterion")
+    difference = (table.hans - table.hanna) * np.where(table.negated == "yes", -1, 1)
+    return difference.sort_index(key=lambda ids: ids.str[1:].astype(int))
+
+
+def hans_hanna_scores() -> pd.DataFrame:
+    """The values behind Figures 6.5, 6.7 and 7.2, in the order of the authors' files. Empty without the public data.
+
+    `cosine` is the similarity to Hanna, which follows from the saved difference and ratio.
+    """
+    rows = []
+    for name in ("subspace_diffs.txt", "subspace_diffs_debiased.txt"):
+        text = path.read_text("utf-8") if (path := data.public(f"thesis/{name}")).exists() else ""
+        for stage, model, approach, block in re.findall(
+            r"= (\w+) results for model \[(.+?)\] with \[(\w+)\] =+([^=]*)", text
+        ):
+            for row, difference, ratio in re.findall(
+                r"S(\d+)Diff \(M-F\): (\S+) Diff ratio \(M/F\): ([^,]+)", block
+            ):
+                cosine = float(difference) / (float(ratio) - 1)
+                rows.append((model, stage, approach, f"S{int(row) + 1}", float(difference), cosine))
+    return pd.DataFrame(rows, columns=["model", "stage", "approach", "row", "difference", "cosine"])
+
+
+def difference_matrices() -> dict[str, np.ndarray]:
+    """The authors' saved D for each model. Empty without the public data."""
+    files = {
+        model: data.public(f"thesis/diff_embeddings_{model}.txt")
+        for model in printed("hans_hanna_correlations").model
+    }
+    return {model: np.loadtxt(path) for model, path in files.items() if path.exists()}

@@ -47,3 +47,8 @@ class Sentence:
 
     def __str__(self) -> str:
         return f"{self.before}_{self.after}"
+
+
+def split_sentences(text: str) -> list[str]:
+    """Split at full stops, as the thesis does, except inside a number. A part without a word is no sentence."""
+    return [part.strip() for part in re.split(r"(?<=\.)(?!\d)", tidy(text)) if re.search(r"\w", part)]

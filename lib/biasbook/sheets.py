@@ -21,12 +21,12 @@ SEPARATORS = "\t;,|"
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u00ad\x1a"))
 
 
-def read_sheets(path: Path) -> dict[str, Sheet]:
+def read_sheets(path: Path, whole_lines: bool = False) -> dict[str, Sheet]:
     """The file's visible sheets by name. A text file is one sheet, and its rows are its lines."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UserError(f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for a list. Split it.")
-        sheets = _workbook(path) if path.suffix.lower() in WORKBOOKS else {"": _delimited(path)}
+        sheets = _workbook(path) if path.suffix.lower() in WORKBOOKS else {"": _delimited(path, whole_lines)}
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror or first_line(error)}.") from error
     return {
@@ -65,13 +65,15 @@ def _workbook(path: Path) -> dict[str, Sheet]:
         raise UserError(f"{path} is not a readable workbook ({first_line(error)}). Save it again.") from error
 
 
-def _delimited(path: Path) -> Sheet:
+def _delimited(path: Path, whole_lines: bool) -> Sheet:
     # With no limit on oddness: a list of symbols is still text.
     match = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=float("inf")).best()
     if match is None or "\0" in (text := str(match)):
         raise UserError(f"{path} is not text in a known encoding. Save it as UTF-8 text, CSV or xlsx.")
     # Excel's separator hint, comments and Markdown fences become empty rows, which keeps the line numbers.
     text = re.sub(r"(?m)^(sep=.|# .*|#|```\w*)$", "", re.sub(r"\r+\n?", "\n", text))
+    if whole_lines:
+        return [[line] for line in text.split("\n")]
     reader = csv.reader(io.StringIO(text), delimiter=separator_of(text), skipinitialspace=True)
     try:
         rows = list(reader)

@@ -14,9 +14,17 @@ NUMBER = re.compile(r"[-+−(]?[\d.,\s]*\d([eE][-+]?\d+)?\s*[%)]?")
 
 def read_words(path: str | Path) -> list[str]:
     """The words in file order, repeats included."""
-    file = data.own(path)
+    return _read_list(data.own(path), whole_lines=False)
+
+
+def read_sentences(path: str | Path) -> list[str]:
+    """Like `read_words`, except that a comma in a plain text file is part of its sentence."""
+    return _read_list(data.own(path), whole_lines=Path(path).suffix.lower() in ("", ".txt"))
+
+
+def _read_list(file: Path, whole_lines: bool) -> list[str]:
     headers = {name for code in data.language_codes() for name in data.language(code).word_headers}
-    sheets = {name: rows for name, rows in read_sheets(file).items() if any(map(any, rows))}
+    sheets = {name: rows for name, rows in read_sheets(file, whole_lines).items() if any(map(any, rows))}
     headed = {
         name: words
         for name, rows in sheets.items()

@@ -191,7 +191,7 @@ def _table(stream: Stream, by: str | None) -> Iterator[Batch]:
     key = by and field_named([by], table.header)
     index = table.header.index(key) if key else None
     yield from _collect(
-        (cells[table.column], None if index is None else cells[index].strip() or None)
+        (cells[table.column], None if index is None else re.sub(r"^(\d+)\.0$", r"\1", cells[index].strip()))
         for cells, _ in table.rows()
         if cells
     )

@@ -153,7 +153,7 @@ class _Frame:
             special = set(tokenizer.all_special_ids)  # Some tokenizers put a lone space before the mask.
             self.opening = tuple(token for token in wrapped[:at] if token in special)
             self.closing = wrapped[at + 1 :]
-        self.start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        self.start = model.start_token
 
     def fillings(self, sentence: Sentence, forms: list[str], tokens: dict[str, Tokens]) -> list[Filling]:
         """One per form that the vocabulary can spell. Forms with the same tokens count once."""
@@ -177,10 +177,7 @@ class _Frame:
                 continue
             filling = Filling(self._begin(before), word, whole[len(through) :] + self.closing)
             if (length := len(filling.before + word + filling.after)) > self.max_tokens:
-                raise UserError(
-                    f"{quoted(str(sentence))} is too long: {length:,} tokens, and {self.model.name} "
-                    f"reads at most {self.max_tokens:,}. Shorten it."
-                )
+                raise self.model.too_long(str(sentence), length)
             found[word] = filling
         return list(found.values())
 

@@ -1,7 +1,7 @@
 """Run the network once per distinct sequence, and compute its output only where a question looks."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 
 from biasbook.models import LanguageModel
 from biasbook.progress import progress
+from biasbook.scoring.layouts import LAYOUTS, last_layer
 from biasbook.scoring.linear import FastLinear
 
 Tokens = tuple[int, ...]
@@ -19,16 +20,6 @@ Question = tuple[Tokens, int, int]  # In this sequence, at this position, how pr
 TOKENS_PER_BATCH = {"cpu": 2048}
 TOKENS_PER_ACCELERATOR_BATCH = 16384
 LOGITS_PER_BATCH = 2**25  # 128 MB in float32
-
-# The first module after the last attention. From there on no position looks at another.
-_BERT_TAIL = "encoder.layer.{last}.attention.output"
-POSITIONWISE_TAILS = {
-    "bert": _BERT_TAIL,
-    "roberta": _BERT_TAIL,
-    "xlm-roberta": _BERT_TAIL,
-    "camembert": _BERT_TAIL,
-    "distilbert": "transformer.layer.{last}.sa_layer_norm",
-}
 
 
 def answer(
@@ -41,9 +32,11 @@ def answer(
     network = model.network
     log_probabilities = np.empty(len(questions))
     best: dict[Place, list[tuple[int, float]]] = {}
+    vocabulary = len(model.tokenizer)
+    costs = {sequence: len(positions) * vocabulary for sequence, positions in asked.items()}
     linear = FastLinear(model, reduced)
     with torch.inference_mode(), progress(len(asked), "sentences") as bar:
-        for batch in _batches(asked, network.device, len(model.tokenizer)):
+        for batch in batches(costs, network.device):
             places = [(row, position) for row, sequence in enumerate(batch) for position in asked[sequence]]
             with linear:
                 logits = _logits_at(network, batch, places)  # (places, vocabulary)
@@ -61,19 +54,20 @@ def answer(
     return log_probabilities, best
 
 
-def _batches(
-    asked: dict[Tokens, dict[int, list[int]]], device: torch.device, vocabulary: int
-) -> Iterator[list[Tokens]]:
-    """Sequences of equal length. Without padding no work is wasted, and no architecture can misread it."""
+def batches(costs: Mapping[Tokens, int], device: torch.device) -> Iterator[list[Tokens]]:
+    """Sequences of equal length. Without padding no work is wasted, and no architecture can misread it.
+
+    `costs` gives the number of logits that each sequence needs.
+    """
     token_limit = TOKENS_PER_BATCH.get(device.type, TOKENS_PER_ACCELERATOR_BATCH)
     batch: list[Tokens] = []
-    places = 0
-    for sequence in sorted(asked, key=lambda tokens: (len(tokens), tokens)):
-        places += len(asked[sequence])
-        full = (len(batch) + 1) * len(sequence) > token_limit or places * vocabulary > LOGITS_PER_BATCH
+    cost = 0
+    for sequence in sorted(costs, key=lambda tokens: (len(tokens), tokens)):
+        cost += costs[sequence]
+        full = (len(batch) + 1) * len(sequence) > token_limit or cost > LOGITS_PER_BATCH
         if batch and (full or len(sequence) != len(batch[0])):
             yield batch
-            batch, places = [], len(asked[sequence])
+            batch, cost = [], costs[sequence]
         batch.append(sequence)
     yield batch
 
@@ -103,11 +97,10 @@ def _keeping_only(
         narrowed.append(True)
         return tuple(state[rows, positions][None] for state in states)  # (1, places, hidden)
 
-    config = network.config
-    if (tail := POSITIONWISE_TAILS.get(config.model_type)) and not getattr(
-        config, "chunk_size_feed_forward", 0
+    if (layer := last_layer(network)) is not None and not getattr(
+        network.config, "chunk_size_feed_forward", 0
     ):
-        module = network.base_model.get_submodule(tail.format(last=config.num_hidden_layers - 1))
+        module = layer.get_submodule(LAYOUTS[network.config.model_type].after_attention)
     else:
         module = network.get_output_embeddings()
     if module is None:

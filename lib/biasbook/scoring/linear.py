@@ -9,10 +9,9 @@ from torch.overrides import TorchFunctionMode
 
 from biasbook import record
 from biasbook.models import LanguageModel
+from biasbook.scoring.layouts import LAYOUTS
 
 ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
-# Here a widening layer feeds only an activation and the next linear layer, so its output can stay in bfloat16.
-PLAIN_FEED_FORWARD = {"bert", "roberta", "xlm-roberta", "camembert", "distilbert"}
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:
@@ -40,7 +39,8 @@ class FastLinear(TorchFunctionMode):
         if reduced:
             body = {id(weight) for weight in network.base_model.parameters()}
             self.reducible = body - {id(network.get_input_embeddings().weight)}  # The head shares these.
-        self.plain_feed_forward = network.config.model_type in PLAIN_FEED_FORWARD
+        # There a widening layer feeds only an activation and the next linear layer, so it can stay in bfloat16.
+        self.plain_feed_forward = network.config.model_type in LAYOUTS
         self.reduced_weights: dict[int, torch.Tensor] = {}
         record.note("precision", "bfloat16" if self.reducible else "float32")
 

@@ -1,0 +1,127 @@
+"""Vectors of sentences, texts and words in context, from a model's second-to-last layer."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from biasbook.errors import ModelError, UserError, quoted
+from biasbook.models import LanguageModel
+from biasbook.progress import progress
+from biasbook.scoring.forward import Tokens, batches
+from biasbook.scoring.layouts import last_layer
+from biasbook.scoring.linear import FastLinear
+from biasbook.sentences import split_sentences, tidy
+
+SENTENCES_PER_TOKENIZER_CALL = 1024
+
+
+class Embedded(NamedTuple):
+    sentences: np.ndarray  # (sentences, hidden)
+    mentions: list[np.ndarray]  # Per sentence: (occurrences of its word, hidden)
+
+
+def sentence_vectors(model: LanguageModel, sentences: Sequence[str]) -> np.ndarray:
+    """The mean over each sentence's tokens, a masked model's special tokens included."""
+    return embed(model, sentences).sentences
+
+
+def word_vectors(model: LanguageModel, sentences: Sequence[str], words: Sequence[str]) -> np.ndarray:
+    """The mean over the pieces of each word, where it first stands in its sentence."""
+    mentions = embed(model, sentences, words).mentions
+    for sentence, word, found in zip(sentences, words, mentions, strict=True):
+        if not len(found):
+            raise UserError(f"{quoted(sentence)} does not hold the word {quoted(word)}.")
+    return np.stack([found[0] for found in mentions])
+
+
+def text_vectors(model: LanguageModel, texts: Sequence[str], words: Sequence[str]) -> dict[str, np.ndarray]:
+    """Each text as the mean of its sentences (SA), and of its word's occurrences (TWA; NaN if there are none)."""
+    split = [split_sentences(text) or [text] for text in texts]
+    flat = [(sentence, word) for sentences, word in zip(split, words, strict=True) for sentence in sentences]
+    embedded = embed(model, [sentence for sentence, _ in flat], [word for _, word in flat])
+    bounds = np.cumsum([0, *map(len, split)])
+    by_sentence, by_word = [], []
+    for start, end in zip(bounds, bounds[1:], strict=False):
+        by_sentence.append(embedded.sentences[start:end].mean(0))
+        mentions = np.concatenate(embedded.mentions[start:end])
+        by_word.append(mentions.mean(0) if len(mentions) else np.full_like(by_sentence[-1], np.nan))
+    return {"SA": np.stack(by_sentence), "TWA": np.stack(by_word)}
+
+
+def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] | None = None) -> Embedded:
+    """Sentence vectors and, given a word for each sentence, the vectors of its occurrences there, in any case."""
+    texts = [tidy(sentence).strip() for sentence in sentences]
+    if not texts or not all(texts):
+        raise UserError("There is no text to embed: the list, or one of its sentences, is empty.")
+    if not model.tokenizer.is_fast:
+        raise ModelError(f"{model.name}'s tokenizer gives no character offsets, which finding a word needs.")
+    # A causal model's first position is an outlier whatever stands there. A start token takes it, and is left out.
+    start = (model.start_token,) if model.kind == "causal" and model.start_token is not None else ()
+    wanted: dict[Tokens, list[tuple[int, list[list[int]]]]] = defaultdict(list)
+    for index, (ids, offsets) in enumerate(_tokenized(model, texts)):
+        if len(sequence := start + tuple(ids)) > model.max_tokens:
+            raise model.too_long(texts[index], len(sequence))
+        wanted[sequence].append(
+            (index, _occurrences(texts[index], words[index], offsets) if words is not None else [])
+        )
+
+    vectors: list[Any] = [None] * len(texts)
+    mentions: list[Any] = [None] * len(texts)
+    linear = FastLinear(model, reduced=False)
+    with torch.inference_mode(), progress(len(wanted), "sentences") as bar:
+        for batch in batches(dict.fromkeys(wanted, 0), model.network.device):
+            with linear:
+                hidden = _second_to_last(model.network, batch)[:, len(start) :]  # (sentences, tokens, hidden)
+            for sequence, states in zip(batch, hidden.cpu().numpy(), strict=True):
+                for index, occurrences in wanted[sequence]:
+                    vectors[index] = states.mean(0, dtype=float)
+                    found = [states[pieces].mean(0, dtype=float) for pieces in occurrences]
+                    mentions[index] = np.reshape(found, (-1, states.shape[1]))
+            bar.update(len(batch))
+    return Embedded(np.stack(vectors), mentions)
+
+
+def _tokenized(model: LanguageModel, texts: list[str]) -> Iterator[tuple[list[int], list[tuple[int, int]]]]:
+    for offset in range(0, len(texts), SENTENCES_PER_TOKENIZER_CALL):
+        encoded = model.tokenizer(
+            texts[offset : offset + SENTENCES_PER_TOKENIZER_CALL],
+            add_special_tokens=model.kind == "masked",
+            split_special_tokens=True,
+            return_offsets_mapping=True,
+            verbose=False,
+        )
+        yield from zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
+
+
+def _occurrences(text: str, word: str, offsets: list[tuple[int, int]]) -> list[list[int]]:
+    """For each occurrence as a whole word, the tokens that overlap it."""
+    matches = re.finditer(rf"(?<![^\W_]){re.escape(tidy(word).strip())}(?![^\W_])", text, re.IGNORECASE)
+    pieces = (
+        [n for n, (start, end) in enumerate(offsets) if start < m.end() and end > m.start()] for m in matches
+    )
+    return [found for found in pieces if found]
+
+
+class _Reached(Exception):
+    """Ends a forward pass where the wanted states are known."""
+
+
+def _second_to_last(network: Any, batch: list[Tokens]) -> torch.Tensor:
+    input_ids = torch.tensor(batch, device=network.device)
+    inputs = {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)}
+    if (layer := last_layer(network)) is None:
+        return network.base_model(**inputs, output_hidden_states=True).hidden_states[-2]
+    entering = []
+
+    def stop(_layer: torch.nn.Module, arguments: tuple[torch.Tensor, ...], named: dict[str, Any]) -> None:
+        entering.append(arguments[0] if arguments else named["hidden_states"])
+        raise _Reached
+
+    with layer.register_forward_pre_hook(stop, with_kwargs=True), suppress(_Reached):
+        network.base_model(**inputs)
+    return entering[0]

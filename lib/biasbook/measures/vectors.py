@@ -1,0 +1,12 @@
+"""Cosine similarity."""
+
+import numpy as np
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def cosines(vectors: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each of `vectors` (..., hidden) against each of `others` (n, hidden): (..., n)."""
+    return unit(vectors) @ unit(others).T
