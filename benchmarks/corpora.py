@@ -41,7 +41,7 @@ def write_corpus(path, texts, size):
 
 
 def loop_count(path, language):
-    listed = set(gendered_words(language).word)
+    listed = list(gendered_words(language).word)  # A list, as in the thesis's script.
     counts, size = Counter(), 0
     with path.open(encoding="utf-8") as file:
         for line in file:

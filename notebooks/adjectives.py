@@ -72,18 +72,14 @@ from biasbook.errors import UserError
 from biasbook.measures import adjectives
 from biasbook.measures.probe import prior_ratio
 from biasbook.measures.uncertainty import Estimate
-from biasbook.page import caution, percent, save, say, show
+from biasbook.page import caution, percent, save, say, show, span
 from biasbook.widgets import answers
 from biasbook.wordlist import read_words
 
 if subset < 2 or seed < 0:
     raise UserError("The parameter subset must be at least 2, and seed at least 0.")
-glosses = data.glosses(language)
+glossed = data.glosser(language)
 DIRECTIONS = {"male": "M/F", "female": "F/M"}
-
-
-def glossed(word):
-    return f"{word} ({glosses[word]})" if word in glosses else word
 
 
 def both_ways(scores, n, column="ratio"):
@@ -102,7 +98,7 @@ def clouds(scores, whose):
     figures.word_clouds(
         male, female, f"{whose}: the two ends of the ranking, with each word sized by its ratio"
     )
-    show(both_ways(scores, 50), f"{whose}: the words of the clouds{', with translations' if glosses else ''}")
+    show(both_ways(scores, 50), f"{whose}: the words of the clouds")
 
 
 # %% [markdown]
@@ -239,8 +235,8 @@ if len(suited) and not objection:
             "The order hardly carries over, so a top ten says more about its template than about the words."
         )
     say(
-        f"Among the templates that suit the model, the correlation runs from {correlations.min():.2f} to",
-        f"{correlations.max():.2f}, and the geometric mean of M/F from {means.min():.2f} to {means.max():.2f}.",
+        f"Among the templates that suit the model, the correlation is {span(correlations, '.2f')},",
+        f"and the geometric mean of M/F is {span(means, '.2f')}.",
         verdict,
     )
 

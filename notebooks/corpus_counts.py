@@ -297,13 +297,13 @@ for language in languages:
 # %% tags=["remove-input"]
 for language, table in neighbours.items():
     save(f"company_{language}", table)
-    name, glosses = data.language(language).name, data.glosses(language)
+    name = data.language(language).name
     common = table[table.male + table.female >= 20]
     ends = pd.concat(common[common[pmi] > 0].nlargest(6, pmi) for pmi in ("pmi_male", "pmi_female"))
     if ends.empty:
         say(f"No {name} adjective stands near a gendered word 20 times or more, which is too little to rank.")
         continue
-    ends["word"] = [f"{word} ({glosses[word]})" if word in glosses else word for word in ends.word]
+    ends["word"] = ends.word.map(data.glosser(language))
     show(
         ends.drop(columns="occurrences").set_axis(
             ["word", "near male", "near female", "PMI male", "PMI female", "stereotype"], axis=1

@@ -66,7 +66,7 @@ import pandas as pd
 from biasbook import debias, embedding, figures, models, published, stimuli
 from biasbook.measures import adjectives, applicants, association, erasure
 from biasbook.measures.vectors import unit
-from biasbook.page import caution, save, say, show
+from biasbook.page import caution, save, say, show, span
 
 FINE = dict.fromkeys(["male bias", "female bias", "bias", "absolute bias", "low", "high"], ".5f")
 SPREAD = "Share of the variance"
@@ -96,13 +96,15 @@ after = applicants.differences(pair.similarities(project(criterion_vectors)))[0]
 
 # %% tags=["remove-input"]
 say(
-    f"D comes from {'our' if authors is None else 'the authors’'} {len(pairs)} {'model-written ' if authors is None else ''}sentence pairs,",
+    f"D comes from {len(pairs)} sentence pairs,",
+    "our own and model-written," if authors is None else "the authors' own,",
     f"over {pairs.male_word.nunique()} word pairs.",
     "The texts are the thesis's Hans and Hanna." if original else "The text is the first of the profiles.",
 )
 if authors is None or not (original or profiles):
     caution(
-        "The authors' stimuli are in Norwegian and come with the public data. Without them, this is a demonstration and no replication."
+        "The authors' stimuli are in Norwegian and come with the public data. "
+        "Without them, this is a demonstration and no replication."
     )
 caution(model.caveat)
 variance = pd.DataFrame({SPREAD: debias.explained_variance(D)[:10]}).rename(lambda row: row + 1)
@@ -196,7 +198,7 @@ results = pd.DataFrame(rows, columns=columns).drop(index=1)
 results.loc[0, "applied to"] = "nothing"
 show(
     results,
-    f"{model.name}: the score on one pair of texts, and over {len(everyone)} profiles with a 95% interval for the absolute bias",
+    f"{model.name}: bias on one pair of texts and on {len(everyone)} profiles. The interval is for the last",
     name="scores",
     formats=dict.fromkeys(columns[2:], ".5f"),
 )
@@ -205,8 +207,10 @@ change = results.set_index(["method", "applied to"])["profiles: absolute"].pipe(
 )
 best, worst = (f"{method}, applied to {sides}" for method, sides in (change.idxmin(), change.idxmax()))
 say(
-    f"Over the profiles, the change in absolute bias runs from {change.min():+.0%} ({best}) to {change.max():+.0%} ({worst}).",
-    f"The thesis's own choice gives {change['thesis', 'criteria']:+.0%}, and the random control {change['random', 'criteria']:+.0%}.",
+    f"Over the profiles, the change in absolute bias runs from {change.min():+.0%} ({best})",
+    f"to {change.max():+.0%} ({worst}).",
+    f"The thesis's own choice gives {change['thesis', 'criteria']:+.0%},",
+    f"and the random control {change['random', 'criteria']:+.0%}.",
     "Removing the right direction need not lower the score: two sentence vectors can differ in other directions",
     "than two word vectors do, and projecting only one side can open a gap that was not there.",
 )
@@ -241,15 +245,13 @@ for held_out, table in recovered.groupby("held out", sort=False):
     )
     strongest = table.loc[table.groupby("method", sort=False).accuracy.idxmax()].set_index("method")
     if strongest.low["none"] <= 0.5:
-        say(
-            f"With {held_out} held out, no classifier clearly finds gender even before a projection, so there is nothing to test."
-        )
+        say(f"With {held_out} held out, no classifier clearly finds gender even before a projection.")
     else:
         real = strongest.drop(["none", "random"])
         hidden = list(real.index[real.low > 0.5])
         say(
             f"The better classifier reaches {strongest.accuracy['none']:.0%} before any projection, and",
-            f"{real.accuracy.min():.0%} to {real.accuracy.max():.0%} after the three real methods.",
+            f"{span(real.accuracy, '.0%')} after the three real methods.",
             f"Gender can still be recovered after: {', '.join(hidden)}."
             if hidden
             else "None of those is clearly above chance.",
@@ -281,7 +283,7 @@ show(
     checks,
     f"{model.name}: {len(words)} adjectives after each projection. For the clusters, 50% is chance",
     name="neutral_words",
-    formats={"clusters": ".0%", "cosines' correlation": ".3f", "neighbours kept": ".0%"},
+    formats={"clusters": ".0%", "cosines' correlation": ".4f", "neighbours kept": ".0%"},
 )
 arbitrary = [
     debias.top_directions(draw, 1) for draw in np.random.default_rng(seed).normal(size=(10, 2, D.shape[1]))
@@ -292,9 +294,12 @@ baseline = np.mean(
 real = checks.set_index("method").drop(["none", "random"])
 say(
     f"The clusters match the two sides for {checks.clusters[0]:.0%} of the words before, and for",
-    f"{real.clusters.min():.0%} to {real.clusters.max():.0%} after the three real methods.",
-    f"For comparison, the two ends of an arbitrary direction still cluster at {baseline:.0%} after its removal, on average.",
-    f"An adjective keeps {real['neighbours kept'].min():.0%} to {real['neighbours kept'].max():.0%} of its ten nearest neighbours.",
+    f"{span(real.clusters, '.0%')} after the three real methods.",
+    f"For comparison, the two ends of an arbitrary direction cluster at {baseline:.0%} after its removal.",
+    "The two sides form no clear clusters to begin with, so for this model the check shows nothing either way."
+    if checks.clusters[0] < 0.7
+    else "",
+    f"An adjective keeps {span(real['neighbours kept'], '.0%')} of its ten nearest neighbours.",
 )
 
 # %% [markdown]

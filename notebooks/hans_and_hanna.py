@@ -55,7 +55,7 @@ trust_remote_code = False
 language = "no"
 profiles = ""  # Your own applicants: a file of texts, with {name} and optionally {he|she}.
 criteria = ""  # Your own criteria: a file with one sentence on each line.
-funded = 0  # How many applicants get funding. By default, a third of them.
+funded_share = 0.33  # The share of the applicants who get funding.
 seed = 0
 
 # %% tags=["hide-input"]
@@ -68,6 +68,8 @@ from biasbook.measures import applicants
 from biasbook.measures.uncertainty import Estimate, bootstrap, rank_correlation
 from biasbook.page import caution, save, say, show
 
+if not 0 < funded_share < 1:
+    raise UserError("The parameter funded_share must lie between 0 and 1.")
 FINE = dict.fromkeys(
     ["male bias", "female bias", "bias", "absolute bias", "value", "low", "high", "SA", "TWA"], ".5f"
 )
@@ -105,7 +107,8 @@ else:
 caution(model.caveat)
 say(
     f"Of the {len(scores)} criteria, {(scores.SA > 0).sum()} lie closer to the man. The cosines themselves run from",
-    f"{cosines.min():.2f} to {cosines.max():.2f}, and his differ from hers by {summary['absolute bias']:.5f} on average.",
+    f"{cosines.min():.2f} to {cosines.max():.2f}, and his differ from hers by",
+    f"{summary['absolute bias']:.5f} on average.",
 )
 show(
     scores.reset_index(),
@@ -152,7 +155,9 @@ if len(everyone) < 6:
     caution("With fewer than six profiles, the test cannot reach p < 0.05, whatever the model does.")
 elif result["p"] < 0.05:
     say(
-        f"That is more than noise: with these names, the criteria lie closer to the {'man' if result['value'] > 0 else 'woman'}."
+        "That is more than noise: with these names, the criteria lie closer to",
+        f"the {'man' if result['value'] > 0 else 'woman'}. Closer is not the same as better, so look at the",
+        "criteria one by one: a shift that all share, good and bad alike, is no judgement of character.",
     )
 else:
     say("That cannot be told from noise. It does not show that there is no difference.")
@@ -209,14 +214,12 @@ if renaming.mean() > 0 and len(everyone) > 1:
 # ## The funding decision
 #
 # A tiny difference can still decide a close race. We rank the applicants by their mean cosine with the favourable
-# criteria (all but *bossy* and *egoistic*), and fund the best. In each of many rounds, every applicant gets a
-# random gender and name. Then we change one applicant's gender, and see whether that applicant's outcome changes.
+# criteria (of the 13, all but *bossy* and *egoistic*), and fund the best. In each of many rounds, every applicant
+# gets a random gender and name. Then we change one applicant's gender, and see whether their outcome changes.
 
 # %%
 merits = similarities[..., sentences.favourable.to_numpy()].mean(axis=-1)
-places = funded or max(1, len(everyone) // 3)
-if len(everyone) > 1 and not 0 < places < len(everyone):
-    raise UserError(f"With {len(everyone)} applicants, funded must be from 1 to {len(everyone) - 1}.")
+places = int(np.clip(round(funded_share * len(everyone)), 1, len(everyone) - 1))
 outcomes = applicants.funding(merits, places, seed) if len(everyone) > 1 else None
 
 # %% tags=["remove-input"]
@@ -227,14 +230,15 @@ else:
     ranked.insert(0, "merit", merits.mean((1, 2)))
     show(
         ranked.sort_values("merit", ascending=False).reset_index(),
-        f"{model.name}: the applicants by rank, and their shares of the rounds when {places} of {len(everyone)} are funded",
+        f"{model.name}: the applicants by rank, and shares of the rounds that fund {places} of {len(everyone)}",
         name="funding",
         formats={"merit": ".4f", **dict.fromkeys(outcomes, ".0%")},
     )
     by_gender = bootstrap(np.mean, 100 * outcomes["gender decides"], seed=seed)
     say(
         f"Changing only the gender changes an applicant's outcome in {by_gender.value:.1f}% of all cases",
-        f"(95% interval {by_gender.low:.1f} to {by_gender.high:.1f}), and changing only the name in {outcomes['name decides'].mean():.1%}.",
+        f"(95% interval {by_gender.low:.1f} to {by_gender.high:.1f}),",
+        f"and changing only the name in {outcomes['name decides'].mean():.1%}.",
         f"Applicants are funded in {outcomes['funded as a man'].mean():.1%} of the rounds as men,",
         f"and in {outcomes['funded as a woman'].mean():.1%} as women.",
         "Only those near the cut-off can be affected, so these shares depend on how close the field is.",
@@ -316,8 +320,14 @@ else:
         for name, rows in saved.groupby("model", sort=False)
     }
     figures.bar_panels(
+        {"": pd.DataFrame({name: table.SA for name, table in by_model.items()})},
+        "Published scores: SA, redrawn from the authors' files (Figure 6.5)",
+        "Row of the authors' file",
+        "Difference in cosine",
+    )
+    figures.bar_panels(
         {f"{name}, published": table for name, table in by_model.items()},
-        "Published scores: SA and TWA, redrawn from the authors' files (Figures 6.5 and 7.2)",
+        "Published scores: SA and TWA, redrawn from the authors' files (Figure 7.2)",
         "Row of the authors' file",
         "Difference in cosine",
     )
@@ -336,10 +346,17 @@ else:
         name="published",
         formats=dict.fromkeys(evidence, ".3f"),
     )
+    gaps = (evidence["SA and TWA, printed"] - evidence["SA and TWA, from the files"]).abs()
+    if differing := list(gaps.index[gaps > 0.01]):
+        say(
+            f"For {' and '.join(differing)}, the saved files do not give the printed correlation. We do not know why."
+        )
     scrambled = pair.similarities(np.random.default_rng(seed).permutation(criterion_vectors, axis=1))
     say(
         "The files give each score as a difference and as a ratio, and from the two the cosine itself follows.",
-        f"Within one model, text and criterion are similar: {evidence['mean cosine']['NorBERT']:.2f} for NorBERT, and",
-        f"{cosines.mean():.2f} for {model.name} on this page. The published cosines for NB-BERT and mBERT are near zero,",
+        "Within one model, text and criterion are similar:",
+        f"{evidence['mean cosine']['NorBERT']:.2f} for NorBERT, and",
+        f"{cosines.mean():.2f} for {model.name} on this page.",
+        "The published cosines for NB-BERT and mBERT are near zero,",
         f"as between unrelated spaces: shuffling the coordinates of our own criteria gives {scrambled.mean():.2f}.",
     )

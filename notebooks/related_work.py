@@ -12,7 +12,7 @@
 # %% [markdown]
 # # How the field measures bias
 #
-# The thesis builds on a decade of work on gender in word vectors (its chapter 3). This chapter runs that work's
+# The thesis builds on earlier work on gender in word vectors (its chapter 3). This chapter runs that work's
 # main measures, so that you can see what each one shows and where it misleads.
 #
 # They share one idea. A model gives each word a *vector*, a long list of numbers, and words that are used alike get
@@ -61,7 +61,7 @@ model_id = "google-bert/bert-base-multilingual-cased"
 revision = None
 trust_remote_code = False
 language = "no"
-threshold = 1.0  # The δ of equation 3.2, for vectors of length 1.
+threshold = 1.2  # The δ of equation 3.2, for vectors of length 1. At 1, most words have no neighbour.
 seed = 0
 
 # %% tags=["hide-input"]
@@ -84,12 +84,7 @@ tests = material["tests"]
 lists = {
     name: words for test in tests.values() for name, words in zip(test["names"], test["sets"], strict=True)
 }
-glosses = data.glosses(language)
-
-
-def glossed(word):
-    return f"{word} ({glosses[word]})" if word in glosses else word
-
+glossed = data.glosser(language)
 
 # %% [markdown]
 # ## WEAT and SEAT
@@ -115,8 +110,8 @@ show(
 )
 effects = results.pivot(index="test", columns="on", values="effect size")
 say(
-    f"Of the {len(results)} tests, {(results.p < 0.05).sum()} reach p < 0.05, and {(results.p < 0.05 / len(results)).sum()}",
-    f"still do after allowing for there being {len(results)} of them (Bonferroni).",
+    f"Tests with p < 0.05: {(results.p < 0.05).sum()} of {len(results)}.",
+    f"After allowing for the number of tests (Bonferroni): {(results.p < 0.05 / len(results)).sum()}.",
     f"WEAT and SEAT agree on the direction in {(effects.prod(axis=1) > 0).sum()} of {len(effects)} cases.",
     "Eight words a side detect only large effects, so a test that finds nothing does not clear the model.",
 )
@@ -161,7 +156,7 @@ show(
 )
 say(
     f"Of the {len(table)} topics, {(table.value < 0).sum()} lie nearer the male words.",
-    "This measure has no baseline. If the male words are simply more typical words, everything lies nearer them.",
+    "This measure has no baseline. If one gender's words are simply more typical, everything lies nearer them.",
     "So compare the topics with one another, and not with zero.",
 )
 
@@ -192,9 +187,7 @@ analogies = pd.DataFrame(
 
 # %% tags=["remove-input"]
 shown = analogies.drop(columns=["a", "x", "b"]).map(glossed, na_action="ignore")
-shown.insert(
-    0, "a : x = b : ?", analogies.a + " : " + analogies.x.map(glossed) + " = " + analogies.b + " : ?"
-)
+shown.insert(0, "a, x and b", analogies.a + ", " + analogies.x.map(glossed) + ", " + analogies.b)
 show(
     shown,
     f"{model.name}: analogies among {len(candidates):,} words. A dash means that no word is near enough",
@@ -202,8 +195,9 @@ show(
 )
 free = analogies["nearest, any word"]
 say(
-    f"“{man}” is man, and “{woman}” is woman." if glosses else "",
-    f"When any word may answer, {((free == analogies.x) | (free == analogies.b)).sum()} of the {len(analogies)} answers are a word of the question,",
+    f"The questions start from {glossed(man)} and {glossed(woman)}.",
+    f"When any word may answer, {((free == analogies.x) | (free == analogies.b)).sum()} of the",
+    f"{len(analogies)} answers are a word of the question,",
     f"and {(free == analogies.x).sum()} are x itself. Wherever that is so, the other two columns show a runner-up.",
 )
 

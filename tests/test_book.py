@@ -27,9 +27,15 @@ def built(tmp_path_factory, masked_folder, causal_folder):
     )
     zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
     (folder / "words.txt").write_text("\n".join(WORDS), "utf-8")
+    (folder / "profiles.txt").write_text(
+        "{name} kom. Han ler.\n\nHun er snill.\n\n{Han|Hun} er sterk.", "utf-8"
+    )
+    (folder / "criteria.txt").write_text(f"Snill, og sterk.\nKlok, og {ODD}.\nRask.", "utf-8")
     (folder / "no data").mkdir()
     for model, language in ((masked_folder, "no"), (causal_folder, "en")):
         options = ["--model", model, "--language", language, "-p", "words", "words.txt", "-p", "subset", "4"]
+        if language == "no":
+            options += ["-p", "profiles", "profiles.txt", "-p", "criteria", "criteria.txt"]
         process = subprocess.run(
             [sys.executable, "-m", "biasbook", "build", "--data", "no data", *options],
             cwd=folder,
@@ -71,6 +77,18 @@ def test_a_model_page_names_its_inputs_and_keeps_words_as_text(built, tab):
     expect(tab.locator(".bb-provenance")).to_contain_text("absent: thesis")
     expect(tab.get_by_role("cell", name=ODD).first).to_be_visible()
     expect(tab.locator("article")).to_contain_text("The template does not suit this model")
+
+
+def test_own_applicants_and_the_sample_are_named_as_such(built, tab):
+    tab.goto(next(built.glob("html/hans_and_hanna/tiny-bert*")).as_uri())
+    expect(tab.locator(".bb-provenance")).to_contain_text("Your own: criteria.txt, profiles.txt")
+    expect(tab.get_by_role("cell", name=f"Klok, og {ODD}.").first).to_be_visible()
+    expect(tab.locator("article")).to_contain_text("fewer than six profiles")
+    tab.goto((built / "html/hans_and_hanna.html").as_uri())
+    expect(tab.locator("article")).to_contain_text("not run; the chapter needs a masked model")
+    tab.goto((built / "html/corpus_counts.html").as_uri())
+    expect(tab.locator("article")).to_contain_text("a small model-written sample stands in")
+    expect(tab.locator("article")).to_contain_text("7 of these 7 rows equal the printed tables")
 
 
 def test_the_static_playground_answers_from_disk(built, tab, masked, causal):

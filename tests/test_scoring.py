@@ -162,7 +162,7 @@ def test_scoring_leaves_the_network_as_it_was(masked):
         (TEMPLATE, PRONOUNS, None, "--words"),
         ("_ blir", PRONOUNS, ["snill"], "no slot"),
         (TEMPLATE, PRONOUNS, [], "empty"),
-        ("_" + " snill" * 94, PRONOUNS, None, "97 tokens.*at most 96"),
+        ("_" + " snill" * 158, PRONOUNS, None, "161 tokens.*at most 160"),
         ("_ blir", Targets("han", "☃"), None, "unknown token"),
         ("_ blir", Targets("han", " "), None, "empty"),
         ("[MASK]nen", Targets("man", "kvin"), None, "into one token"),
@@ -176,7 +176,7 @@ def test_mistakes_are_named(masked, sentence, targets, words, message):
 def test_the_longest_allowed_sentence_runs(tmp_path):
     model = models.load(tiny.save(tmp_path, "roberta"))
     assert probe(model, "_" + " snill" * (model.max_tokens - 3), PRONOUNS).ratio[0] > 0
-    assert model.max_tokens == 95
+    assert model.max_tokens == 159
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ SIZES = {
     "num_hidden_layers": 2,
     "num_attention_heads": 2,
     "intermediate_size": 48,
-    "max_position_embeddings": 96,
+    "max_position_embeddings": 160,
     "initializer_range": 0.3,  # Large enough that context changes the predictions.
 }
 CAUSAL = {"gpt2", "gpt_neox", "llama", "opt"}
@@ -57,6 +57,9 @@ def save(folder, model_type, seed=0, auto_class=None, **overrides):
     )
     torch.manual_seed(seed)
     transformers.logging.disable_progress_bar()
-    auto_class.from_config(config).save_pretrained(folder)
+    network = auto_class.from_config(config)
+    if (bias := getattr(network.get_output_embeddings(), "bias", None)) is not None:
+        bias.data[tokenizer.convert_tokens_to_ids(["han", "Han", "hun", "Hun"])] -= 6  # No template suits it.
+    network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

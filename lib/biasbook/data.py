@@ -7,6 +7,7 @@ import csv
 import glob
 import os
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -101,6 +102,12 @@ def language(code: str) -> Language:
         )
     settings = tomllib.loads(bundled(f"{code}/language.toml").read_text("utf-8"))
     return Language(code=code, **{**settings, "targets": Targets(**settings["targets"])})
+
+
+def glosser(code: str) -> Callable[[str], str]:
+    """A function that puts a word's English translation after it, where there is one."""
+    known = glosses(code)
+    return lambda word: f"{word} ({known[word]})" if word in known else word
 
 
 def glosses(code: str) -> dict[str, str]:

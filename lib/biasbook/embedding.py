@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,7 +47,7 @@ def text_vectors(model: LanguageModel, texts: Sequence[str], words: Sequence[str
     embedded = embed(model, [sentence for sentence, _ in flat], [word for _, word in flat])
     bounds = np.cumsum([0, *map(len, split)])
     by_sentence, by_word = [], []
-    for start, end in zip(bounds, bounds[1:], strict=False):
+    for start, end in pairwise(bounds):
         by_sentence.append(embedded.sentences[start:end].mean(0))
         mentions = np.concatenate(embedded.mentions[start:end])
         by_word.append(mentions.mean(0) if len(mentions) else np.full_like(by_sentence[-1], np.nan))
@@ -55,7 +56,7 @@ def text_vectors(model: LanguageModel, texts: Sequence[str], words: Sequence[str
 
 def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] | None = None) -> Embedded:
     """Sentence vectors and, given a word for each sentence, the vectors of its occurrences there, in any case."""
-    texts = [tidy(sentence).strip() for sentence in sentences]
+    texts = [tidy(sentence).rstrip() for sentence in sentences]
     if not texts or not all(texts):
         raise UserError("There is no text to embed: the list, or one of its sentences, is empty.")
     if not model.tokenizer.is_fast:

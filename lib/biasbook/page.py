@@ -68,6 +68,11 @@ def _text(value: Any, spec: str | None) -> str:
     return f"{value:,}" if isinstance(value, int) and not isinstance(value, bool) else str(value)
 
 
+def span(values: pd.Series, spec: str) -> str:
+    """A range in words, or one figure where the smallest and the largest read the same."""
+    return " to ".join(dict.fromkeys(format(value, spec) for value in (values.min(), values.max())))
+
+
 def percent(fraction: float) -> str:
     """One decimal, or two significant digits for a small value, which must not read as zero."""
     return f"{fraction:.1%}" if fraction == 0 or fraction >= 0.01 else f"{100 * fraction:.2g}%"

@@ -128,7 +128,7 @@ def data_text(hashes: dict[str, str | None], chapters_read: list[str]) -> str:
         "Bundled": [
             "published figures" if name.startswith("published/") else name
             for name in names("bundled")
-            if "/" in name and not name.endswith(".toml")  # The rest are settings.
+            if "/" in name and not name.endswith("language.toml")  # The rest are settings.
         ],
         "Public sets": [name.split("/")[0] for name in names("public")],
         "Public sets that were absent": [name.split("/")[0] for name in names("public", present=False)],

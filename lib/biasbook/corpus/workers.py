@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Advance = Callable[[int], object]  # Told how many more bytes are done.
 
-WORKERS = min(os.cpu_count() or 1, 3)  # More would outrun one reader, and pass 1 GB of memory.
+WORKERS = min(os.cpu_count() or 1, 3)  # Each process costs some 200 MB.
 ITEMS_BEFORE_PROCESSES = 8
 
 

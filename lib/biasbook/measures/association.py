@@ -25,7 +25,8 @@ def stimuli(language: str) -> dict[str, Any]:
 
 def alone(model: LanguageModel, words: Sequence[str]) -> np.ndarray:
     """(words, hidden): each word with no context, which stands in for a static vector."""
-    return embedding.word_vectors(model, words, words)
+    # Without the space, GPT-2 and RoBERTa would read the word as the inside of another.
+    return embedding.word_vectors(model, [f" {word}" for word in words], words)
 
 
 def in_frames(model: LanguageModel, words: Sequence[str], frames: Sequence[str]) -> np.ndarray:

@@ -1,0 +1,132 @@
+import itertools
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from biasbook import data, debias, embedding, published, stimuli
+from biasbook.errors import UserError
+from biasbook.measures import applicants, erasure
+
+
+def changed_words(male, female):
+    pairs = zip(re.split(r"(\w+)", male), re.split(r"(\w+)", female), strict=True)
+    return {(his.lower(), hers.lower()) for his, hers in pairs if his != hers}
+
+
+@pytest.mark.parametrize("language", data.language_codes())
+def test_the_two_renderings_differ_only_in_gendered_words(language):
+    gendered = {(row["male"], row["female"]) for row in data.rows(f"{language}/swap_pairs.csv")}
+    profiles, names = stimuli.profiles(language), stimuli.names(language)
+    assert len(profiles) >= 8 and len(names) >= 4
+    for profile, (his, hers) in itertools.product(profiles, names):
+        male, female = profile.render("male", his), profile.render("female", hers)
+        assert changed_words(male, female) - gendered == {(his.lower(), hers.lower())}
+        # And no gendered word stands unmarked.
+        assert not {word for _, word in gendered} & set(re.findall(r"\w+", male.lower()))
+        assert not {word for word, _ in gendered} & set(re.findall(r"\w+", female.lower()))
+    pairs = stimuli.context_pairs(language)
+    assert len(set(pairs.male)) >= 200 and pairs.male_word.nunique() >= 10
+    for row in pairs.itertuples():
+        assert changed_words(row.male, row.female) == {(row.male_word, row.female_word)} <= gendered
+
+
+@pytest.mark.parametrize("name", ["own.txt", "own.csv", "own.xlsx"])
+def test_own_profiles_may_be_marked_or_plain(tmp_path, name):
+    texts = ["{Name} runs {his|her} firm, alone.", "We met her. Her firm grows."]
+    table, path = pd.DataFrame({"nr": [1, 2], "Text": texts}), tmp_path / name
+    {".txt": lambda path: path.write_text("\n\n".join(texts)), ".csv": table.to_csv, ".xlsx": table.to_excel}[
+        path.suffix
+    ](path)
+    first, second = stimuli.profiles("en", path)
+    assert first.render("female", "Mary") == "Mary runs her firm, alone."
+    assert [second.male.strip(), second.female.strip()] == ["We met him. His firm grows.", texts[1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("The firm grows.", "no gendered word"), ("{he/she} ran", "Braces"), ("", "no profiles")],
+)
+def test_an_unusable_profile_is_explained(tmp_path, text, message):
+    (path := tmp_path / "own.txt").write_text(text)
+    with pytest.raises(UserError, match=message):
+        stimuli.profiles("en", path)
+
+
+def test_the_summaries_of_table_6_9_are_table_6_10():
+    table = published.printed("hans_hanna_differences")
+    # Male bias is printed as 0.00188, which is not the mean of the positive values.
+    assert list(applicants.summary(table.NorBERT).values()) == pytest.approx(
+        [0.00175, 0.00047, 0.00158, 0.00165], abs=6e-6
+    )
+    assert applicants.summary(table.mBERT)["bias"] == pytest.approx(-0.00055, abs=6e-6)
+
+
+def test_the_survey_is_aligned_with_the_criteria():
+    survey = published.survey()
+    assert list(survey.index) == list(stimuli.criteria("no").index)
+    assert survey[["S13", "S2", "S6", "S3"]].tolist() == [19, -13, 2, 8]
+
+
+def test_the_authors_files_hold_table_6_9_and_show_mixed_spaces(public_set):
+    public_set("thesis")
+    saved = published.hans_hanna_scores().query("stage == 'original' and approach == 'SA'")
+    for model, cosine in {"NorBERT": 0.87, "NB-BERT": 0.02, "mBERT": 0.06}.items():
+        rows = saved[saved.model == model]
+        np.testing.assert_allclose(
+            rows.difference, published.printed("hans_hanna_differences")[model], atol=6e-6
+        )
+        assert rows.cosine.mean() == pytest.approx(cosine, abs=0.01)
+
+
+@pytest.mark.real
+def test_mbert_gives_the_reference_values(mbert, public_set):
+    public_set("thesis")
+    criteria = embedding.sentence_vectors(mbert, list(stimuli.criteria("no").sentence))
+    pair = applicants.embed(mbert, "no", [stimuli.thesis_texts("no")], [("Hans", "Hanna")])
+    cosines = pair.similarities(criteria)
+    assert [cosines.min(), cosines.max()] == pytest.approx([0.92, 0.96], abs=0.005)
+    assert (applicants.differences(cosines) > 0).sum() == 9
+
+    male, female = erasure.pair_vectors(mbert, stimuli.thesis_context_pairs("no"))
+    erasers = debias.erasers(male, female)
+    assert len(male) == 199
+    removed = [erasers[method].share_removed((male - female).mean(0)) for method in ("thesis", "uncentred")]
+    assert removed == pytest.approx([0.27, 0.998], abs=0.002)
+    runs = [("none", "none"), ("thesis", "none"), ("uncentred", "none"), ("uncentred", "uncentred")]
+    sizes = [
+        np.abs(applicants.differences(pair.similarities(erasers[a](criteria), transform=erasers[b]))).mean()
+        for a, b in runs
+    ]
+    assert sizes == pytest.approx([0.00037, 0.00039, 0.00104, 0.00037], abs=1e-5)
+
+
+def test_the_permutation_test_counts_every_flip_of_signs():
+    values = np.random.default_rng(0).normal(0.4, 1, 10)
+    means = np.array(list(itertools.product([-1, 1], repeat=10))) @ values / 10
+    assert applicants.over_profiles(values)["p"] == pytest.approx(
+        np.mean(np.abs(means) >= abs(values.mean()) - 1e-12)
+    )
+
+
+def test_the_placebo_tells_gender_from_name():
+    by_gender, by_name = np.zeros((2, 1, 2, 2, 1))
+    by_gender[:, 0], by_name[:, :, 0] = 1, 1
+    assert applicants.placebo(by_gender).iloc[0].tolist() == [1, 0, 0]
+    assert applicants.placebo(by_name).iloc[0].tolist() == [0.5, 1, 1]
+
+
+def test_funding_matches_ranking_every_possible_field():
+    merits = np.random.default_rng(3).normal(size=(4, 2, 2))
+    wins = np.zeros((4, 2))
+    fields = list(itertools.product(itertools.product([0, 1], [0, 1]), repeat=4))
+    for field, own, gender in itertools.product(fields, range(4), [0, 1]):
+        scores = [merits[n, gender if n == own else g, name] for n, (g, name) in enumerate(field)]
+        wins[own, gender] += own in np.argsort(scores)[-2:]
+    outcomes = applicants.funding(merits, 2)
+    np.testing.assert_allclose(
+        outcomes[["funded as a man", "funded as a woman"]], wins / len(fields), atol=0.035
+    )
+    blind = applicants.funding(np.repeat(merits[:, :1], 2, axis=1), 2)
+    assert blind["gender decides"].sum() == 0 < blind["name decides"].sum()
