@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -223,6 +224,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up after `kill` as after Ctrl-C.
     try:
         _use_data_folder(options)
         return options.handler(options)
@@ -239,5 +241,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         )
         return 1
     except KeyboardInterrupt:
-        print("\nbiasbook: Interrupted. Finished work is kept.", file=sys.stderr)
+        print("\nbiasbook: Interrupted. Nothing finished is lost.", file=sys.stderr)
         return 130

@@ -132,19 +132,13 @@ def _all_at_once(block: bytes, fields: list[str], key: str | None) -> Batch | No
         return None
     if len(fields) > 1:
         texts = table.select(pl.concat_list(fields).list.join("\n")).to_series()
-    elif (texts := table[fields[0]]).dtype != pl.String or any(
-        map(_is_json, texts.filter(texts.str.contains(NOT_A_STRING)))
-    ):
+    elif (texts := table[fields[0]]).dtype != pl.String:
         return None
+    elif texts.str.contains(NOT_A_STRING).any():
+        unquoted = re.escape(f'"{fields[0]}"'.encode()) + rb'\s*:\s*[^\s"]'
+        if re.search(unquoted, block):
+            return None
     return Batch(texts, table[key].to_list() if key else None)
-
-
-def _is_json(text: str) -> bool:
-    try:
-        msgspec.json.decode(text)
-    except msgspec.DecodeError:
-        return False
-    return True
 
 
 def _nested_json(stream: Stream, by: str | None) -> Iterator[Batch]:

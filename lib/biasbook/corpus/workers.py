@@ -2,6 +2,8 @@
 
 import os
 import signal
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -17,7 +19,7 @@ Result = TypeVar("Result")
 Advance = Callable[[int], object]  # Told how many more bytes are done.
 
 WORKERS = min(os.cpu_count() or 1, 3)  # Each process costs some 200 MB.
-ITEMS_BEFORE_PROCESSES = 8
+ITEMS_BEFORE_PROCESSES = 4
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -35,11 +37,21 @@ def in_processes(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
             get_reusable_executor,  # Unlike multiprocessing, it does not rerun the caller's script.
         )
 
-        # Ctrl-C is for this process to handle. Idle workers leave by themselves, even if it is killed.
-        pool = get_reusable_executor(
-            WORKERS, timeout=5, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
-        )
+        pool = get_reusable_executor(WORKERS, initializer=_follow, initargs=(os.getpid(),))
         yield from _in_order(pool, work, chain([item], remaining))
+
+
+def _follow(parent: int) -> None:
+    """In a worker: leave Ctrl-C to the parent, and do not outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.getppid() == parent:  # On Windows a launcher may stand in between.
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _in_order(pool: Executor, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

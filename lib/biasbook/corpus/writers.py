@@ -81,9 +81,10 @@ def _swap_lines(swapper: Swapper, parser: JsonLines, block: tuple[int, bytes]) -
 
 def _with_value(line: bytes, record: formats.Record, name: str, value: Texts) -> bytes:
     old = bytes(record[name])
-    new = json.dumps(value).encode() if b"\\u" in old and old.isascii() else msgspec.json.encode(value)
+    new = json.dumps(value).encode() if old.isascii() and b"\\u" in old else msgspec.json.encode(value)
     record[name] = msgspec.Raw(new)
-    start = line.find(old)
+    start = line.find(old[:40])  # Searching for all of a long text is slow.
+    start = start if line.startswith(old, start) else line.find(old)
     if line.find(old, start + 1) < 0:
         return line[:start] + new + line[start + len(old) :]
     return msgspec.json.encode(record) + line[len(line.rstrip()) :]  # Another field has the same value.
