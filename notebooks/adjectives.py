@@ -40,7 +40,7 @@
 # mean, in which 10 and 1/10 cancel.
 #
 # A *masked* model, such as BERT, sees the words on both sides of the blank. A *causal* model, such as GPT-2, sees
-# only those before it, so its English template ends in the blank: `The {} person said that _`.
+# only those before it, so its main template ends in the blank: `The {} person said that _`.
 #
 # ## Two corrections
 #
@@ -125,7 +125,8 @@ mass = adjectives.pronoun_probability(scores)
 say(
     f"{model.name} is a {model.kind} model. It scored {len(scores):,} words in “{main.sentence}”",
     f"(in English, “{main.gloss}”)." if main.gloss else "",
-    "Text follows the blank, so only the shares and ratios of its scores mean anything."
+    "Text follows the blank, so only shares and ratios mean anything, and we cannot check that the model "
+    "expects a pronoun there at all."
     if np.isnan(mass)
     else f"Together, “{male}” and “{female}” get a median of {percent(mass)} of its probability.",
 )
@@ -244,7 +245,7 @@ if len(suited) and not objection:
 # ## A third pronoun
 #
 # Norwegian has the gender-neutral *hen*, and English has *they*. Both words have other uses too: *hen* also means
-# “away”, and *they* is plural. So a neutral pronoun's score is an upper limit on how far the model expects it here.
+# “away”, and *they* is plural. Those uses raise a neutral pronoun's score, and any extra pieces lower it.
 
 # %% tags=["hide-input"]
 three = adjectives.pronouns(scores)

@@ -30,7 +30,7 @@
 
 # %% tags=["parameters"]
 corpus = ""  # Your own: a file, a folder or a glob.
-corpus_language = ""  # Its language. By default, the one whose pronouns it uses most.
+corpus_language = ""  # Its language. By default, the one whose common words it uses most.
 text_field = ""
 encoding = ""
 by = "publish_year"  # The field that the tracker follows.
@@ -64,7 +64,12 @@ def opening(files, characters):
 
 def likeliest_language(files):
     words = Counter(re.findall(r"\w+", " ".join(opening(files, 1_000_000)).lower()))
-    return max(data.language_codes(), key=lambda code: sum(words[word] for word in gendered_words(code).word))
+    # A language's sample shows which words are common in it.
+    common = {
+        code: Counter(re.findall(r"\w+", sources.sample(code).read_text("utf-8").lower()))
+        for code in data.language_codes()
+    }
+    return max(common, key=lambda code: sum(words[word] for word, _ in common[code].most_common(50)))
 
 
 # Each corpus at hand: its name, its files and its language.
@@ -159,7 +164,9 @@ if corpus and 1 < len(counts["your corpus"].sums) <= 500:
     save("by_file", per_file)
     dots = pd.concat([together, per_file.nlargest(20, "words").sort_index().set_index("file")])
 figures.intervals(
-    pd.concat([dots, derived.loc[by_corpus.index].rename(lambda name: f"{name}, published")]),
+    pd.concat(
+        [dots, derived.loc[by_corpus.index].assign(published=True).rename(lambda name: f"{name}, published")]
+    ),
     "M/F by source. Ours have 95% intervals; the published ratios, hollow, have none",
     "Male words for each female word (dashed: parity)",
 )

@@ -16,8 +16,9 @@
 # main measures, so that you can see what each one shows and where it misleads.
 #
 # They share one idea. A model gives each word a *vector*, a long list of numbers, and words that are used alike get
-# vectors that point the same way. The *cosine* of the angle between two vectors is 1 when they do, and 0 when they
-# are unrelated. Bias is then a matter of which words lie near which.
+# vectors that point the same way. The *cosine* of the angle between two vectors is 1 when they do, and 0 at
+# right angles. All of a model's vectors have much in common, so what counts is which cosines are larger than
+# others. Bias is then a matter of which words lie near which.
 #
 # ## Association tests
 #

@@ -14,6 +14,7 @@ import pytest
 
 import tiny
 from biasbook.build import digests, folders
+from biasbook.errors import ModelError
 from conftest import ROOT
 
 CHAPTER = """# ---
@@ -213,6 +214,25 @@ def test_a_model_that_cannot_be_had_does_not_stop_the_others(book):
     assert book.build(*B, status=1) == ["each b", "total all"]
     assert "value 112" in book.page("each/a-*")
     book.build("--drop", "a")
+
+
+def test_a_known_model_whose_download_failed_is_tried_again(book, monkeypatch):
+    def unreachable(*_):
+        raise ModelError("The connection dropped.")
+
+    monkeypatch.setattr("biasbook.catalogue.download_weights", unreachable)
+    monkeypatch.setattr("biasbook.catalogue.config_file", lambda *_: book.root / "a/config.json")
+    assert book.build(status=1) == ["total all"]
+    monkeypatch.setattr("biasbook.catalogue.download_weights", lambda *_: None)
+    assert book.build() == ["each bert-base-multilingual-cased", "each gpt2", "total all"]
+
+
+def test_data_edited_during_a_run_is_not_taken_as_read(book):
+    edit = 'if value == 112: (Path("data/no/number.txt")).write_text("200")'
+    book.edit("notebooks/each.py", "(record.run_folder()", f"{edit}\n(record.run_folder()")
+    book.build(*A)
+    assert book.build() == ["each a", "total all"]
+    assert "value 212" in book.page("each/a-*")
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL], ids=["interrupted", "killed"])

@@ -158,6 +158,10 @@ def test_folders_and_globs_read_each_file_once_and_say_what_they_leave_out(tmp_p
         ("a.csv", 'id,text\n1,"to\nlinjer"\n2,han,hun\n', "line 4: the row has 3 fields"),
         ("a.csv", 'id,text\n1,han\n2,"hun\n3,ho\n', "line 3: unexpected end"),
         ("a.csv", "id,innhold\n1,han\n", "it has id, innhold"),
+        ("a.csv", "id,type,story\n1,blog,han\n2,article,hun\n", "it has id, type, story"),
+        ("a.txt", "søsteren\n".encode() + b"p\xe5\n", "line 2: this is not utf-8"),
+        ("a.jsonl.zst", np.random.default_rng(0).bytes(9000), "not text"),
+        ("a.json", '[{"text": [{"a": "han"}]}]', "record 1: it has no text"),
         ("a.conllu", "# text = han\n1\than\n", "line 2: a CoNLL-U row"),
         ("a.json", '{\n"data": [1,\n]}', "line [23]: this is not JSON"),
         ("a.jsonl.gz", gzip.compress(JSONL.encode())[:-20], "cut short"),
@@ -189,6 +193,19 @@ def test_limits_are_refused(tmp_path, monkeypatch):
 def test_an_unquoted_tsv_may_open_a_text_with_a_quotation_mark(tmp_path):
     (path := tmp_path / "a.tsv").write_text('id\ttext\tx\n1\t"Han kom\ta\n2\t"Hei," sa hun\tb\n')
     assert list(reading.documents(path)) == ['"Han kom', '"Hei," sa hun']
+
+
+def test_a_quotation_across_the_rows_of_a_tsv_does_not_join_them(tmp_path):
+    (path := tmp_path / "a.tsv").write_text('id\ttext\n1\t"Han kom\n2\thun gikk"\n3\t"Slutt')
+    assert list(reading.documents(path)) == ['"Han kom', 'hun gikk"', '"Slutt']
+
+
+def test_files_of_one_name_are_counted_apart(tmp_path):
+    files = [tmp_path / folder / "train.txt" for folder in "ab"]
+    for file in files:
+        file.parent.mkdir()
+        file.write_text("han")
+    assert count(files, "no", "file").words().file.nunique() == 2
 
 
 def test_the_interval_resamples_documents(tmp_path):

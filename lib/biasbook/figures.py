@@ -123,11 +123,11 @@ def intervals(
     reference: float = 1,
     log: bool = True,
 ) -> None:
-    """One dot per row, named by the index, with a line from `low` to `high`. Published rows are hollow."""
+    """One dot per row, named by the index, with a line from `low` to `high`. Rows marked `published` are hollow."""
     with figure(caption, height=0.9 + 0.28 * len(table)) as axes:
         finite = table[[value, "low", "high"]].replace([np.inf, -np.inf, *([0] if log else [])], np.nan)
         rows = np.arange(len(table))
-        hollow = ["published" in str(name) for name in table.index]
+        hollow = table["published"].notna() if "published" in table else np.zeros(len(table), bool)
         axes.axvline(reference, color="black", linewidth=1, linestyle="--")
         axes.scatter(
             finite[value],

@@ -5,6 +5,8 @@ import sys
 
 from tqdm import tqdm  # Not tqdm.auto, whose widget would end up in the page.
 
+from biasbook import record
+
 # A build sets this for its kernels, whose standard error it copies to the terminal.
 SHOW_VARIABLE = "BIASBOOK_PROGRESS"
 
@@ -18,3 +20,9 @@ def progress(total: int | None, unit: str) -> tqdm:
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def notice(message: str) -> None:
+    """Something about the user's input that they must not miss. A build repeats it on the chapter's page."""
+    record.note("notices", message)
+    tell(message)

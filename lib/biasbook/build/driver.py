@@ -120,10 +120,12 @@ class _Build:
         entry.revision, entry.trust_remote_code = revision, trusted
 
     def _go_on_without(self, entry: Entry, problem: str) -> None:
-        """A model keeps the pages that it has. One that never had any is forgotten, as it may be a typing error."""
+        """A model keeps its pages. An unknown one that has none is forgotten, as it may be a typing error."""
         self.unavailable.append(entry)
         if (self.out / "results" / entry.slug).exists():
             problem += " Its earlier pages stay, until --drop removes them."
+        elif entry.id in catalogue.known_models():
+            problem += " The next build tries again, unless --drop removes it."
         else:
             self.manifest.models.remove(entry)
         self.outcome.problems.append(problem)
@@ -147,7 +149,7 @@ class _Build:
                 self._go_on_without(job.entry, problem)
             else:
                 self.failed.add(job.chapter.name)
-                self.outcome.problems.append(problem + self._forget_new_parameters(job))
+                self.outcome.problems.append(problem + (self._forget_new_parameters(job) or _way_out(job)))
             self.manifest.save(self.out)
         else:
             self.outcome.executed.append(str(job))
@@ -165,3 +167,8 @@ class _Build:
             del now[name]
             now.update({name: before[name]} if name in before else {})
         return f" (-p {', '.join(new)} is not remembered.)" if new else ""
+
+
+def _way_out(job: Job) -> str:
+    model = f"--model {job.entry.id} " if job.entry else ""
+    return f"\nTo build the book without it, add: {model}--skip {job.chapter.name}"

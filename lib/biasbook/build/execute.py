@@ -36,13 +36,17 @@ def execute(
     for name in notes.get("data", []):
         path = data.locate(name)
         # A file edited during the run may have been read in either state, so the next build runs again.
-        edited = path.exists() and started < path.stat().st_mtime <= time.time()
+        files = [path] if path.is_file() else data.matching(path)
+        edited = any(
+            started < max(status.st_mtime, status.st_ctime) <= time.time() for status in map(Path.stat, files)
+        )
         hashes[name] = "edited while running" if edited else digests.of_path(path)
     run = {
         "format": RUN_FORMAT,
         "chapter": job.chapter.name,
         **inputs,
         "data": hashes,
+        "notices": notes.get("notices", []),
         "seed": job.parameters.get("seed"),
         "precision": " and ".join(notes.get("precision", [])) or None,
         "device": " and ".join(notes.get("device", [])) or None,

@@ -43,6 +43,8 @@ class Job:
         """Why the book leaves this job out, or an empty string."""
         if self.chapter.name in self.manifest.settings_for(self.entry).skip:
             return "it was skipped"
+        if self.entry and self.entry.kind is None:
+            return "the model could not be had"
         if self.entry and self.entry.kind not in self.chapter.models:
             return f"the chapter needs a {' or '.join(self.chapter.models)} model"
         return ""

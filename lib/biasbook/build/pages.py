@@ -105,6 +105,8 @@ def _provenance(job: Job, run: dict[str, Any], jobs: list[Job]) -> str:
     }
     if parameters := [f"{name} = {value}" for name, value in shown.items() if value != ""]:
         facts["Parameters"] = ", ".join(parameters)
+    if notices := run["notices"]:
+        facts["Note"] = " ".join(notices[:5]) + (" See run.json for more." if len(notices) > 5 else "")
     rows = "".join(
         f"<dt>{name}</dt><dd>{escape(' '.join(text.split()))}</dd>" for name, text in facts.items()
     )

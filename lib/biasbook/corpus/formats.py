@@ -43,7 +43,11 @@ def text_fields(source: Source, names: Iterable[str]) -> list[str]:
         return [name]
     if not source.text_field and set(WIKI_FIELDS) <= set(present):
         return WIKI_FIELDS
-    raise UserError(
+    raise no_text_field(source, present)
+
+
+def no_text_field(source: Source, present: list[str]) -> UserError:
+    return UserError(
         f"{source} has no field called {source.text_field or 'text'!r}; it has {', '.join(present)[:200]}. "
         "Name the text's field with --text-field."
     )
@@ -130,18 +134,23 @@ class Table:
                 csv.reader([line.rstrip("\r\n")], delimiter=self.separator, skipinitialspace=True), []
             )
             self.preamble.append(line)
-            if field_named(wanted, self.header):
+            # A title is narrower than the header. Under a row as wide, this is data that reads "text".
+            width = sum(map(bool, self.header))
+            if field_named(wanted, self.header) and (
+                width > sum(map(bool, candidates)) or not self.preamble[-2].strip()
+            ):
                 break
-            candidates = max(candidates, self.header, key=len)
+            candidates = max(candidates, self.header, key=lambda row: sum(map(bool, row)))
             if len(self.preamble) == HEADER_WITHIN_ROWS:
-                text_fields(source, candidates)
+                raise no_text_field(source, candidates)
         else:
-            text_fields(source, candidates)
+            raise no_text_field(source, candidates)
         self.column = self.header.index(text_fields(source, self.header)[0])
         self.newline = line[len(line.rstrip("\r\n")) :] or "\n"
         if len(self.header) == 1 and ".tsv" in source.name.lower():
             self.separator = "\t"
-        self.lines = lines
+        self.ahead: list[str] = []  # A line that was looked at, and put back.
+        self.lines = iter(lambda: self.ahead.pop() if self.ahead else next(lines, ""), "")
 
     def rows(self) -> Iterator[tuple[list[str], str]]:
         """Each row's cells, and its text in the file. An empty row has no cells."""
@@ -171,6 +180,9 @@ class Table:
         ):
             last_opens = re.fullmatch(r'"(?:[^"]|"")*', plain[-1])
             if not last_opens or not all(map(_is_quoted_whole, plain[:-1])):
+                return plain
+            self.ahead.append(next(self.lines, ""))
+            if not self.ahead[0] or self.ahead[0].count("\t") == len(plain) - 1:  # A row of its own follows.
                 return plain
 
         def further() -> Iterator[str]:

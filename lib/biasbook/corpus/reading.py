@@ -147,8 +147,12 @@ def _nested_json(stream: Stream, by: str | None) -> Iterator[Batch]:
     if isinstance(content, list) and all(isinstance(record, dict) for record in content):
         fields = text_fields(stream.source, content[0]) if content else []
         for number, record in enumerate(content, 1):
-            if not all(isinstance(record.get(name, 0), str | list | None) for name in fields):
-                raise UserError(f"{stream.source}, record {number}: it has no text in {fields[0]!r}.")
+            try:
+                msgspec.convert([record[name] for name in fields], list[formats.Texts])
+            except (KeyError, msgspec.ValidationError) as error:
+                raise UserError(
+                    f"{stream.source}, record {number}: it has no text in {fields[0]!r}."
+                ) from error
         return _collect((_joined(record[name] for name in fields), record.get(by)) for record in content)
     if (passages := _passages(content)) is None:
         raise UserError(
@@ -167,7 +171,8 @@ def _whole_json(stream: Stream) -> Any:
         limit = MAX_NESTED_JSON_BYTES // 10**6
         raise UserError(f"{stream.source} is one JSON document of over {limit} MB. Save it as JSON Lines.")
     try:
-        return json.loads(text)
+        # Half an emoji, as clipped posts have, is valid JSON but cannot be UTF-8.
+        return json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
     except json.JSONDecodeError as error:
         raise broken(stream.source, error.lineno, f"this is not JSON ({error.msg}).") from error
 

@@ -2,13 +2,14 @@
 
 import glob
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from biasbook import data
 from biasbook.errors import UserError
-from biasbook.progress import tell
+from biasbook.progress import notice
 
 FORMATS = {
     ".txt": "text",
@@ -74,7 +75,8 @@ def find(corpus: Corpus, text_field: str | None = None, encoding: str | None = N
                 earlier[source.path.parent] = (*siblings[-100:], source.path)
             chosen = replace(source, text_field=text_field, encoding=encoding, earlier=siblings)
             found.setdefault((source.path.resolve(), source.member), chosen)
-    return list(found.values())
+    uses = Counter(source.name for source in found.values())
+    return [replace(s, name=str(s).replace(":", "/")) if uses[s.name] > 1 else s for s in found.values()]
 
 
 def public_corpora() -> dict[str, dict[str, str]]:
@@ -129,8 +131,8 @@ def _is_content(name: str) -> bool:
 def _corpus_files(names: Iterable[str], container: Path) -> list[str]:
     readable = {name: suffixes(name)[0] in (*FORMATS, ".zip") for name in names if _is_content(name)}
     if others := [name for name, known in readable.items() if not known]:
-        tell(
-            f"Left out {len(others):,} of the files in {container}, such as {others[0]}, for their unknown type. "
+        notice(
+            f"Left out {len(others):,} of the files in {container.name}, such as {others[0]}, for their unknown type. "
             "A file that you name, or match with a glob, is read as text."
         )
     return [name for name, known in readable.items() if known]

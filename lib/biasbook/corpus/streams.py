@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,12 +18,14 @@ from charset_normalizer import from_bytes
 
 from biasbook.corpus.sources import Source
 from biasbook.errors import UserError, first_line
-from biasbook.progress import tell
+from biasbook.progress import notice
 
 BLOCK = 2**22
 MAX_RECORD_BYTES = 50_000_000
 HEAD = 2**16
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+UTF8_LETTER = re.compile(rb"[a-z]\xc3[\xa0-\xbf][a-z ]")
+CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 CODECS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -47,7 +50,8 @@ class Stream:
     @cached_property
     def encoding(self) -> str:
         """As named, or as the start of the file suggests."""
-        if not (name := self.source.encoding):
+        # With a stray byte, UTF-8 would pass for Windows-1252 and be garbled. It should fail at that line.
+        if not (name := self.source.encoding or ("utf-8" if UTF8_LETTER.search(self._start) else "")):
             match = from_bytes(self._start, cp_isolation=ENCODINGS, threshold=float("inf"))
             name = next(
                 encoding for encoding in ENCODINGS if any(encoding in m.could_be_from_charset for m in match)
@@ -57,14 +61,14 @@ class Stream:
         except LookupError as error:
             raise UserError(f"There is no encoding called {name!r}. Try utf-8 or iso-8859-1.") from error
         if name != "utf-8" and not self.source.encoding:
-            tell(f"Reading {self.source} as {name}.")
+            notice(f"Reading {self.source.name} as {name}.")
         return "utf-8-sig" if name == "utf-8" and self._start.startswith(codecs.BOM_UTF8) else name
 
     @cached_property
     def head(self) -> str:
         """The start of the text."""
         head = self._start.decode(self.encoding, "replace")
-        if head.count("\0") > len(head) / 200:
+        if len(CONTROL.findall(head)) > 1 + len(head) / 100:
             raise UserError(
                 f"{self.source} is not text. Unpack it, save it as text, CSV, JSON Lines or Parquet, "
                 "or name its encoding with --encoding."

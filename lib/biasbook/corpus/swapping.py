@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import regex
@@ -27,7 +28,6 @@ class Rule:
     to: str | None
     before: regex.Pattern[str]
     after: re.Pattern[str]
-    capitalised: bool
 
 
 class Swapper:
@@ -44,13 +44,13 @@ class Swapper:
                     self.partners.setdefault(pair[old], pair[new])
         settings = tomllib.loads(data.bundled(f"{code}/swap.toml").read_text("utf-8"))
 
-        self.rules: dict[str, list[Rule]] = {}
+        self.rules: dict[tuple[str, bool], list[Rule]] = {}  # By word, and by whether it is capitalised.
         for rule in settings["rules"]:
             before, after = (_expanded(rule.get(side, ""), settings["parts"]) for side in ("before", "after"))
             # (?r) matches backwards from the word, where a search would try every place before it.
             patterns = regex.compile(f"(?r){before}"), re.compile(after, re.IGNORECASE)
-            for word in rule["words"].split():
-                self.rules.setdefault(word, []).append(Rule(rule.get("to"), *patterns, "capitalised" in rule))
+            for key in product(rule["words"].split(), {True, rule.get("capitalised", False)}):
+                self.rules.setdefault(key, []).append(Rule(rule.get("to"), *patterns))
         # A second written standard, such as Nynorsk: the words that give it away, and its own forms.
         variety = settings.get("variety", {})
         self.variety_forms: dict[str, str] = variety.get("forms", {})
@@ -86,13 +86,17 @@ class Swapper:
                 pieces += joined[done:start], new.encode()
                 done = end
         pieces.append(joined[done:])
-        return [text.decode() for text in b"".join(pieces).split(BETWEEN_TEXTS)] if texts else []
+        swapped = b"".join(pieces).split(BETWEEN_TEXTS)
+        return [
+            old if new == was else new.decode()
+            for old, was, new in zip(texts, encoded, swapped, strict=False)
+        ]
 
     def _replacement(self, text: bytes, start: int, end: int, word: str, variety: bool) -> str | None:
         written = text[start:end].decode()
         capitalised = written != word and not written.isupper()
         new: str | None = self.partners[word]
-        rules = self.rules.get(word, ())
+        rules = self.rules.get((word, capitalised), ())
         attached = (start and text[start - 1] in b"/.@_=-#") or GOES_ON.match(text, end)
         if rules or attached:
             before = (
@@ -105,11 +109,7 @@ class Swapper:
                 return None
             before = before.lower()
             for rule in rules:
-                if (
-                    (capitalised or not rule.capitalised)
-                    and rule.after.match(after)
-                    and rule.before.match(before)
-                ):
+                if rule.after.match(after) and rule.before.match(before):
                     new = rule.to
                     break
         if new is None:
