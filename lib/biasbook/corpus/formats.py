@@ -79,15 +79,15 @@ def text_blocks(stream: Stream) -> Iterator[str]:
     yield block
 
 
-def json_blocks(stream: Stream) -> Iterator[tuple[int, bytes]]:
-    """Whole lines in UTF-8, with the number of the first."""
+def json_blocks(stream: Stream, share: float = 1) -> Iterator[tuple[int, bytes]]:
+    """Whole lines in UTF-8, about this share of a block at a time, with the number of the first."""
     _ = stream.head
-    line = 1
+    line, size = 1, int(share * BLOCK)
     while True:
         if stream.encoding == "utf-8":  # No need to decode what the parser wants as bytes.
-            start, end = stream.file.read(BLOCK), stream.file.readline(MAX_RECORD_BYTES)
+            start, end = stream.file.read(size), stream.file.readline(MAX_RECORD_BYTES)
         else:
-            start, end = stream.text.read(BLOCK).encode(), stream.text.readline(MAX_RECORD_BYTES).encode()
+            start, end = stream.text.read(size).encode(), stream.text.readline(MAX_RECORD_BYTES).encode()
         if not start:
             return
         if len(end) >= MAX_RECORD_BYTES:

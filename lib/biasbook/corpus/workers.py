@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 Advance = Callable[[int], object]  # Told how many more bytes are done.
 
 WORKERS = min(os.cpu_count() or 1, 3)  # Each process costs some 200 MB.
-ITEMS_BEFORE_PROCESSES = 4
+ITEMS_BEFORE_PROCESSES = 8
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

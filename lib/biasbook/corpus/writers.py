@@ -60,7 +60,8 @@ def _swap_documents(swapper: Swapper, separator: re.Pattern[str], block: str) ->
 def _json_lines(stream: Stream, file: IO[bytes], swapper: Swapper, each: Map) -> Iterator[None]:
     swap = partial(_swap_lines, swapper, JsonLines(stream.source))
     with _as_text(file, stream) as text:
-        for block in each(swap, formats.json_blocks(stream)):
+        # A swap copies its block several times, and smaller ones stay in the cache.
+        for block in each(swap, formats.json_blocks(stream, share=0.5)):
             if stream.encoding == "utf-8":
                 file.write(block)
             else:
