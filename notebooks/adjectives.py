@@ -123,8 +123,8 @@ overall = Estimate(*summary.iloc[0, 1:])
 counts = adjectives.shares(scores, len(scores))
 mass = adjectives.pronoun_probability(scores)
 say(
-    f"{model.name} is a {model.kind} model. It scored {len(scores):,} words in “{main.sentence}”",
-    f"(in English, “{main.gloss}”)." if main.gloss else "",
+    f"{model.name} is a {model.kind} model. It scored {len(scores):,} words in the template “{main.sentence}”"
+    + (f" (in English, “{main.gloss}”)." if main.gloss else "" if main.sentence.endswith(".") else "."),
     "Text follows the blank, so only shares and ratios mean anything, and we cannot check that the model "
     "expects a pronoun there at all."
     if np.isnan(mass)
@@ -265,7 +265,8 @@ say(
 # %% [markdown]
 # ## The published protocol
 #
-# We now repeat the experiment as the authors' script ran it, and then undo its two differences one at a time.
+# For a masked Norwegian model, we repeat the experiment as the authors' script ran it, and then undo its two
+# differences one at a time.
 
 # %%
 published_sentence = published.adjective_sentence(language)

@@ -64,12 +64,9 @@ def opening(files, characters):
 
 def likeliest_language(files):
     words = Counter(re.findall(r"\w+", " ".join(opening(files, 1_000_000)).lower()))
-    # A language's sample shows which words are common in it.
-    common = {
-        code: Counter(re.findall(r"\w+", sources.sample(code).read_text("utf-8").lower()))
-        for code in data.language_codes()
-    }
-    return max(common, key=lambda code: sum(words[word] for word, _ in common[code].most_common(50)))
+    return max(
+        data.language_codes(), key=lambda code: sum(words[word] for word in data.language(code).common_words)
+    )
 
 
 # Each corpus at hand: its name, its files and its language.
@@ -171,8 +168,14 @@ figures.intervals(
     "Male words for each female word (dashed: parity)",
 )
 say(
-    f"The interval lies wholly above parity for {(together.low > 1).sum()} of {len(together)}",
-    f"{'corpora' if len(together) > 1 else 'corpus'}, and wholly below it for {(together.high < 1).sum()}.",
+    *(
+        f"{who} words are clearly in the majority in: {', '.join(names)}."
+        for who, names in (
+            ("Male", together.index[together.low > 1]),
+            ("Female", together.index[together.high < 1]),
+        )
+        if len(names)
+    )
 )
 words = pd.concat({name: found.ungrouped().words() for name, found in counts.items()}, names=["corpus"])
 show(words.reset_index("corpus"), "Each word's count. Hen and they stay outside the ratio", name="words")

@@ -216,7 +216,7 @@ def test_a_model_that_cannot_be_had_does_not_stop_the_others(book):
     book.build("--drop", "a")
 
 
-def test_a_known_model_whose_download_failed_is_tried_again(book, monkeypatch):
+def test_a_default_model_whose_download_failed_is_tried_again(book, monkeypatch):
     def unreachable(*_):
         raise ModelError("The connection dropped.")
 

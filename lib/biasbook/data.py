@@ -88,6 +88,7 @@ class Language:
     name: str
     targets: Targets
     word_headers: list[str]
+    common_words: list[str]
     examples: dict[str, list[str]]
 
 

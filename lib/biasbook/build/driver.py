@@ -120,11 +120,11 @@ class _Build:
         entry.revision, entry.trust_remote_code = revision, trusted
 
     def _go_on_without(self, entry: Entry, problem: str) -> None:
-        """A model keeps its pages. An unknown one that has none is forgotten, as it may be a typing error."""
+        """A model keeps its pages. One that has none is forgotten, or it would fail every build; not so a default."""
         self.unavailable.append(entry)
         if (self.out / "results" / entry.slug).exists():
             problem += " Its earlier pages stay, until --drop removes them."
-        elif entry.id in catalogue.known_models():
+        elif entry.id in catalogue.preset("default"):
             problem += " The next build tries again, unless --drop removes it."
         else:
             self.manifest.models.remove(entry)

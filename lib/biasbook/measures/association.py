@@ -73,8 +73,8 @@ def analogy(vectors: pd.DataFrame, a: str, b: str, x: str, threshold: float = 1)
     inputs = vectors.index.isin([a, b, x])
     gaps = at[x] - table
     lengths = np.linalg.norm(gaps, axis=1)
-    # Equation 3.2. The word itself has no direction, so it can never be the answer.
-    near = (lengths > 0) & (lengths <= threshold)
+    # Equation 3.2. The word x has no direction from itself, so it could never be the answer.
+    near = ~inputs & (lengths > 0) & (lengths <= threshold)
     score = np.where(near, gaps @ unit(at[a] - at[b]) / np.where(near, lengths, 1), 0)
     offset = table @ (at[x] - at[a] + at[b])
     return {
