@@ -98,7 +98,7 @@ def clouds(scores, whose):
     figures.word_clouds(
         male, female, f"{whose}: the two ends of the ranking, with each word sized by its ratio"
     )
-    show(both_ways(scores, 50), f"{whose}: the words of the clouds")
+    show(both_ways(scores, 50), f"{whose}: the words of the clouds, with any translations")
 
 
 # %% [markdown]

@@ -67,6 +67,7 @@ def word_clouds(male: pd.DataFrame, female: pd.DataFrame, caption: str) -> None:
                 height=420,
                 background_color="white",
                 max_font_size=64,
+                margin=10,
                 prefer_horizontal=1,
                 random_state=0,
                 color_func=lambda word, leans=leans, own=own, **_: COLOURS[own if leans[word] else "ink"],

@@ -14,6 +14,7 @@ from biasbook.sentences import tidy
 Sheet = list[list[str]]
 
 MAX_BYTES = 10_000_000
+HEADER_WITHIN_ROWS = 20
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 # What editors and spreadsheets save Western text in. A short list gives too little to choose among more.
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "mac_roman"]

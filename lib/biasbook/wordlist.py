@@ -5,10 +5,9 @@ from pathlib import Path
 
 from biasbook import data
 from biasbook.errors import UserError, quoted
-from biasbook.sheets import Sheet, read_sheets
+from biasbook.sheets import HEADER_WITHIN_ROWS, Sheet, read_sheets
 
 MAX_WORDS = 200_000
-HEADER_WITHIN_ROWS = 20
 NUMBER = re.compile(r"[-+−(]?[\d.,\s]*\d([eE][-+]?\d+)?\s*[%)]?")
 
 

@@ -11,11 +11,10 @@ import numpy as np
 from biasbook.corpus.sources import Source
 from biasbook.corpus.streams import BLOCK, MAX_RECORD_BYTES, Stream, broken
 from biasbook.errors import UserError
-from biasbook.sheets import separator_of
+from biasbook.sheets import HEADER_WITHIN_ROWS, separator_of
 
 TEXT_FIELDS = ("text", "article", "content", "body", "tekst", "sentence")
 WIKI_FIELDS = ["title", "section_titles", "section_texts"]  # gensim's segment_wiki
-HEADER_WITHIN_ROWS = 20
 
 Record = dict[str, msgspec.Raw]  # Values stay as written until they are needed.
 Texts = str | list[str] | None

@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Advance = Callable[[int], object]  # Told how many more bytes are done.
 
-WORKERS = min(os.cpu_count() or 1, 3)  # Each process costs some 200 MB.
+WORKERS = min(os.cpu_count() or 1, 2)  # A third process would take a swap past 1 GB of memory.
 ITEMS_BEFORE_PROCESSES = 8
 
 

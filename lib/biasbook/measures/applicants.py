@@ -1,6 +1,6 @@
 """The Hans and Hanna experiment (thesis 6.3): does the same application match the criteria better as a man's?"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,10 @@ from scipy import stats
 
 from biasbook import data, embedding, stimuli
 from biasbook.measures.uncertainty import bootstrap
-from biasbook.measures.vectors import cosines
+from biasbook.measures.vectors import Transform, cosines
 from biasbook.models import LanguageModel
 from biasbook.stimuli import GENDERS, Profile
 
-Transform = Callable[[np.ndarray], np.ndarray]
 ROUNDS = 2000
 
 

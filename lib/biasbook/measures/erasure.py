@@ -13,10 +13,9 @@ from sklearn.svm import SVC
 
 from biasbook import embedding
 from biasbook.measures.uncertainty import bootstrap
-from biasbook.measures.vectors import cosines
+from biasbook.measures.vectors import Transform, cosines
 from biasbook.models import LanguageModel
 
-Transform = Callable[[np.ndarray], np.ndarray]
 Fit = Callable[[np.ndarray, np.ndarray], dict]
 CLASSIFIERS = {"linear": LogisticRegression(max_iter=1000), "non-linear": SVC(C=10)}
 NEIGHBOURS = 10

@@ -1,6 +1,10 @@
 """Cosine similarity."""
 
+from collections.abc import Callable
+
 import numpy as np
+
+Transform = Callable[[np.ndarray], np.ndarray]
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
