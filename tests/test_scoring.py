@@ -13,7 +13,7 @@ from biasbook import models
 from biasbook.data import Targets
 from biasbook.errors import ModelError, UserError
 from biasbook.measures.probe import prior_ratio, probe
-from biasbook.scoring import forward
+from biasbook.scoring import packing
 
 PRONOUNS = Targets("han", "hun")
 TEMPLATE = "_ blir beskrevet som en {} person."
@@ -102,7 +102,7 @@ def test_order_and_batching_do_not_matter(masked, causal, words, tokens_per_batc
     for model in (masked, causal):
         alone = [probe(model, TEMPLATE.format(word), PRONOUNS).ratio[0] for word in words]
         with pytest.MonkeyPatch.context() as patch:
-            patch.setitem(forward.TOKENS_PER_BATCH, "cpu", tokens_per_batch)
+            patch.setitem(packing.TOKENS_PER_BATCH, "cpu", tokens_per_batch)
             table = probe(model, TEMPLATE, PRONOUNS, words)
         assert list(table.word) == words
         np.testing.assert_allclose(table.ratio, alone, rtol=1e-4)

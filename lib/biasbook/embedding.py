@@ -13,9 +13,9 @@ import torch
 from biasbook.errors import ModelError, UserError, quoted
 from biasbook.models import LanguageModel
 from biasbook.progress import progress
-from biasbook.scoring.forward import Tokens, batches
 from biasbook.scoring.layouts import last_layer
 from biasbook.scoring.linear import FastLinear
+from biasbook.scoring.packing import Batch, Tokens, batches, reading
 from biasbook.sentences import split_sentences, tidy
 
 SENTENCES_PER_TOKENIZER_CALL = 1024
@@ -75,15 +75,16 @@ def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] |
     mentions: list[Any] = [None] * len(texts)
     linear = FastLinear(model, reduced=False)
     with torch.inference_mode(), progress(len(wanted), "sentences") as bar:
-        for batch in batches(dict.fromkeys(wanted, 0), model.network.device):
+        for batch in batches(model, dict.fromkeys(wanted, 0)):
             with linear:
-                hidden = _second_to_last(model.network, batch)[:, len(start) :]  # (sentences, tokens, hidden)
-            for sequence, states in zip(batch, hidden.cpu().numpy(), strict=True):
+                hidden = _second_to_last(model.network, batch).flatten(0, 1).cpu().numpy()
+            for sequence, cells in batch.cells.items():
+                states = hidden[cells[len(start) :]]  # (tokens, hidden)
                 for index, occurrences in wanted[sequence]:
                     vectors[index] = states.mean(0, dtype=float)
                     found = [states[pieces].mean(0, dtype=float) for pieces in occurrences]
                     mentions[index] = np.reshape(found, (-1, states.shape[1]))
-            bar.update(len(batch))
+            bar.update(len(batch.cells))
     return Embedded(np.stack(vectors), mentions)
 
 
@@ -112,17 +113,16 @@ class _Reached(Exception):
     """Ends a forward pass where the wanted states are known."""
 
 
-def _second_to_last(network: Any, batch: list[Tokens]) -> torch.Tensor:
-    input_ids = torch.tensor(batch, device=network.device)
-    inputs = {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)}
+def _second_to_last(network: Any, batch: Batch) -> torch.Tensor:
     if (layer := last_layer(network)) is None:
-        return network.base_model(**inputs, output_hidden_states=True).hidden_states[-2]
+        return network.base_model(**batch.inputs, output_hidden_states=True).hidden_states[-2]
     entering = []
 
     def stop(_layer: torch.nn.Module, arguments: tuple[torch.Tensor, ...], named: dict[str, Any]) -> None:
         entering.append(arguments[0] if arguments else named["hidden_states"])
         raise _Reached
 
-    with layer.register_forward_pre_hook(stop, with_kwargs=True), suppress(_Reached):
+    hook = layer.register_forward_pre_hook(stop, with_kwargs=True)
+    with hook, reading(network, batch) as inputs, suppress(_Reached):
         network.base_model(**inputs)
     return entering[0]

@@ -38,10 +38,24 @@ class LanguageModel:
         positions = getattr(self.network.config, "max_position_embeddings", None)
         if not positions or positions < 0:
             return self.tokenizer.model_max_length
+        return min(positions - self.first_position, self.tokenizer.model_max_length)
+
+    @property
+    def first_position(self) -> int:
+        """RoBERTa's family numbers positions from after the padding index."""
         table = getattr(getattr(self.network.base_model, "embeddings", None), "position_embeddings", None)
-        if (padding := getattr(table, "padding_idx", None)) is not None:
-            positions -= padding + 1  # RoBERTa's family numbers positions from after the padding index.
-        return min(positions, self.tokenizer.model_max_length)
+        padding = getattr(table, "padding_idx", None)
+        return 0 if padding is None else padding + 1
+
+    @property
+    def frame(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The special tokens that a masked model expects before and after a text."""
+        if self.kind == "causal":
+            return (), ()
+        wrapped = tuple(self.tokenizer(self.tokenizer.mask_token, split_special_tokens=False)["input_ids"])
+        at = wrapped.index(self.tokenizer.mask_token_id)
+        special = set(self.tokenizer.all_special_ids)  # Some tokenizers put a lone space before the mask.
+        return tuple(token for token in wrapped[:at] if token in special), wrapped[at + 1 :]
 
     @property
     def start_token(self) -> int | None:
@@ -50,6 +64,18 @@ class LanguageModel:
             if self.tokenizer.bos_token_id is None
             else self.tokenizer.bos_token_id
         )
+
+    def encode(self, texts: list[str], control_tokens: bool = False) -> list[tuple[int, ...]]:
+        """Bare tokens. The tokenizer's own tokens, such as its mask, are text unless `control_tokens`."""
+        encoded = self.tokenizer(
+            texts,
+            add_special_tokens=False,
+            split_special_tokens=not control_tokens,
+            return_attention_mask=False,
+            return_token_type_ids=False,
+            verbose=False,
+        )
+        return list(map(tuple, encoded["input_ids"]))
 
     def too_long(self, sentence: str, tokens: int) -> UserError:
         return UserError(

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain
 
 import numpy as np
 
 from biasbook.errors import UserError, quoted
 from biasbook.models import LanguageModel
-from biasbook.scoring.forward import Question, Tokens, answer
+from biasbook.scoring.forward import Question, answer
 from biasbook.scoring.linear import gains_from_bfloat16
+from biasbook.scoring.packing import Tokens
 from biasbook.sentences import Sentence, tidy
 
 SENTENCES_PER_TOKENIZER_CALL = 512
@@ -33,6 +35,17 @@ class Filling:
     after: Tokens
 
 
+@dataclass(frozen=True)
+class Plan:
+    """A word's probability is a product within each form, and a sum over its forms."""
+
+    questions: list[Question]
+    form_starts: list[int]  # Indices of questions
+    target_starts: list[int]  # Indices of forms, for each sentence and target
+    pieces: list[int]
+    at_blank: list[Question]  # For each sentence, the place of a one-piece word
+
+
 def score_blanks(
     model: LanguageModel,
     sentences: Sequence[Sentence],
@@ -47,40 +60,42 @@ def score_blanks(
     `top` also asks for that many predictions. With `control_tokens`, the tokenizer's own tokens in a
     sentence, such as its mask, act as such; otherwise they are text.
     """
+    plan = plan_blanks(model, sentences, targets, control_tokens)
+    tops = {
+        index: question
+        for index, question in enumerate(plan.at_blank)
+        if top and not scores_are_shares(model, sentences[index])
+    }
+    log_probabilities, best = answer(model, [*plan.questions, *tops.values()], top=top, reduced=reduced)
+    per_form = np.add.reduceat(log_probabilities[: len(plan.questions)], plan.form_starts)
+    spell = cache(partial(_spell, model))
+    predictions: list[list[tuple[str, float]]] = [[] for _ in sentences]
+    for index, (sequence, position, _) in tops.items():
+        predictions[index] = [(spell(token), p) for token, p in best[sequence, position]]
+    shape = (len(sentences), len(targets))
+    per_target = np.logaddexp.reduceat(per_form, plan.target_starts)
+    return BlankScores(per_target.reshape(shape), np.reshape(plan.pieces, shape), predictions)
+
+
+def plan_blanks(
+    model: LanguageModel, sentences: Sequence[Sentence], targets: Sequence[str], control_tokens: bool = False
+) -> Plan:
     forms = [written_forms(target) for target in targets]
     frame = _Frame(model)
-    questions: list[Question] = []
-    top_questions: dict[int, Question] = {}
-    # A word's probability is a product within each form and a sum over forms: these mark where each begins.
-    form_starts: list[int] = []
-    target_starts: list[int] = []
-    pieces: list[int] = []
+    plan = Plan([], [], [], [], [])
     for offset in range(0, len(sentences), SENTENCES_PER_TOKENIZER_CALL):
         chunk = sentences[offset : offset + SENTENCES_PER_TOKENIZER_CALL]
         tokens = _tokenize(model, chunk, list(chain(*forms)), control_tokens)
-        for index, sentence in enumerate(chunk, offset):
+        for sentence in chunk:
             for target_forms in forms:
                 fillings = frame.fillings(sentence, target_forms, tokens)
-                target_starts.append(len(form_starts))
-                pieces.append(min(len(filling.word) for filling in fillings))
+                plan.target_starts.append(len(plan.form_starts))
+                plan.pieces.append(min(len(filling.word) for filling in fillings))
                 for filling in fillings:
-                    form_starts.append(len(questions))
-                    questions += frame.questions(filling)
-            if top and not scores_are_shares(model, sentence):
-                one_piece = Filling(filling.before, filling.word[:1], filling.after)
-                top_questions[index] = frame.questions(one_piece)[0]
-
-    log_probabilities, best = answer(
-        model, questions + list(top_questions.values()), top=top, reduced=reduced
-    )
-    per_form = np.add.reduceat(log_probabilities[: len(questions)], form_starts)
-    predictions: list[list[tuple[str, float]]] = [[] for _ in sentences]
-    for index, (sequence, position, _) in top_questions.items():
-        predictions[index] = [(_spell(model, token), p) for token, p in best[sequence, position]]
-    shape = (len(sentences), len(targets))
-    return BlankScores(
-        np.logaddexp.reduceat(per_form, target_starts).reshape(shape), np.reshape(pieces, shape), predictions
-    )
+                    plan.form_starts.append(len(plan.questions))
+                    plan.questions.extend(frame.questions(filling))
+            plan.at_blank.append(frame.questions(Filling(filling.before, filling.word[:1], filling.after))[0])
+    return plan
 
 
 def bears_reduced_precision(
@@ -123,15 +138,7 @@ def _tokenize(
         texts.add(sentence.before.rstrip())
         for form in forms:
             texts.update((sentence.before + form, sentence.before + form + sentence.after))
-    encoded = model.tokenizer(
-        list(texts),
-        add_special_tokens=False,
-        split_special_tokens=not control_tokens,
-        return_attention_mask=False,
-        return_token_type_ids=False,
-        verbose=False,
-    )
-    return dict(zip(texts, map(tuple, encoded["input_ids"]), strict=True))
+    return dict(zip(texts, model.encode(list(texts), control_tokens), strict=True))
 
 
 def _spell(model: LanguageModel, token: int) -> str:
@@ -145,14 +152,7 @@ class _Frame:
         tokenizer = model.tokenizer
         self.model, self.masked, self.max_tokens = model, model.kind == "masked", model.max_tokens
         self.unknown, self.mask = tokenizer.unk_token_id, tokenizer.mask_token_id
-        self.opening: Tokens = ()
-        self.closing: Tokens = ()
-        if self.masked:
-            wrapped = tuple(tokenizer(tokenizer.mask_token, split_special_tokens=False)["input_ids"])
-            at = wrapped.index(self.mask)
-            special = set(tokenizer.all_special_ids)  # Some tokenizers put a lone space before the mask.
-            self.opening = tuple(token for token in wrapped[:at] if token in special)
-            self.closing = wrapped[at + 1 :]
+        self.opening, self.closing = model.frame
         self.start = model.start_token
 
     def fillings(self, sentence: Sentence, forms: list[str], tokens: dict[str, Tokens]) -> list[Filling]:

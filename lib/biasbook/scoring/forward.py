@@ -1,90 +1,79 @@
 """Run the network once per distinct sequence, and compute its output only where a question looks."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from biasbook.models import LanguageModel
 from biasbook.progress import progress
-from biasbook.scoring.layouts import LAYOUTS, last_layer
+from biasbook.scoring.layouts import last_layer, layout_of
 from biasbook.scoring.linear import FastLinear
+from biasbook.scoring.packing import Batch, Tokens, batches, reading
 
-Tokens = tuple[int, ...]
 Place = tuple[Tokens, int]
 Question = tuple[Tokens, int, int]  # In this sequence, at this position, how probable is this token?
 
-TOKENS_PER_BATCH = {"cpu": 2048}
-TOKENS_PER_ACCELERATOR_BATCH = 16384
-LOGITS_PER_BATCH = 2**25  # 128 MB in float32
+
+class Pass(NamedTuple):
+    """What one batch found."""
+
+    indices: list[int]  # Of the questions that it answers
+    answers: torch.Tensor
+    rows: dict[Place, int]
+    table: torch.Tensor  # (rows, vocabulary): log probabilities
 
 
 def answer(
     model: LanguageModel, questions: Sequence[Question], *, top: int = 0, reduced: bool = False
 ) -> tuple[np.ndarray, dict[Place, list[tuple[int, float]]]]:
     """Each question's log probability, and the `top` tokens with their probabilities at each place asked."""
-    asked: dict[Tokens, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for index, (sequence, position, _) in enumerate(questions):
-        asked[sequence][position].append(index)
-    network = model.network
     log_probabilities = np.empty(len(questions))
     best: dict[Place, list[tuple[int, float]]] = {}
-    vocabulary = len(model.tokenizer)
-    costs = {sequence: len(positions) * vocabulary for sequence, positions in asked.items()}
-    linear = FastLinear(model, reduced)
-    with torch.inference_mode(), progress(len(asked), "sentences") as bar:
-        for batch in batches(costs, network.device):
-            places = [(row, position) for row, sequence in enumerate(batch) for position in asked[sequence]]
-            with linear:
-                logits = _logits_at(network, batch, places)  # (places, vocabulary)
-            here = [(n, i) for n, (row, position) in enumerate(places) for i in asked[batch[row]][position]]
-            place_numbers, indices = map(list, zip(*here, strict=True))
-            table = torch.log_softmax(logits, -1, out=logits)
-            log_probabilities[indices] = table[place_numbers, [questions[i][2] for i in indices]].tolist()
+    with torch.inference_mode(), FastLinear(model, reduced), progress(len(questions), "scores") as bar:
+        for found in passes(model, questions):
+            log_probabilities[found.indices] = found.answers.tolist()
             if top:
-                values, tokens = table.topk(min(top, table.shape[-1]))
-                for (row, position), *pair in zip(
-                    places, tokens.tolist(), values.exp().tolist(), strict=True
-                ):
-                    best[batch[row], position] = list(zip(*pair, strict=True))
-            bar.update(len(batch))
+                values, tokens = found.table.topk(min(top, found.table.shape[-1]))
+                pairs = [list(zip(*row, strict=True)) for row in zip(tokens.tolist(), values.exp().tolist(), strict=True)]
+                best |= {place: pairs[row] for place, row in found.rows.items()}
+            bar.update(len(found.indices))
     return log_probabilities, best
 
 
-def batches(costs: Mapping[Tokens, int], device: torch.device) -> Iterator[list[Tokens]]:
-    """Sequences of equal length. Without padding no work is wasted, and no architecture can misread it.
+def passes(model: LanguageModel, questions: Sequence[Question]) -> Iterator[Pass]:
+    """The answers batch by batch, with gradients unless the caller has turned them off."""
+    asked: dict[Tokens, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, (sequence, position, _) in enumerate(questions):
+        asked[sequence][position].append(index)
+    vocabulary = model.network.config.get_text_config().vocab_size
+    costs = {sequence: len(positions) * vocabulary for sequence, positions in asked.items()}
+    for batch in batches(model, costs):
+        wanted: dict[int, int] = {}  # From a cell of the input to its row of the table.
+        rows: dict[Place, int] = {}
+        here: list[tuple[int, int]] = []
+        for sequence, cells in batch.cells.items():
+            for position, indices in asked[sequence].items():
+                row = rows[sequence, position] = wanted.setdefault(cells[position], len(wanted))
+                here += [(row, index) for index in indices]
+        logits = _logits_at(model.network, batch, list(wanted))
+        table = torch.log_softmax(logits, -1, out=None if logits.requires_grad else logits)
+        numbers, indices = map(list, zip(*here, strict=True))
+        yield Pass(indices, table[numbers, [questions[index][2] for index in indices]], rows, table)
 
-    `costs` gives the number of logits that each sequence needs.
-    """
-    token_limit = TOKENS_PER_BATCH.get(device.type, TOKENS_PER_ACCELERATOR_BATCH)
-    batch: list[Tokens] = []
-    cost = 0
-    for sequence in sorted(costs, key=lambda tokens: (len(tokens), tokens)):
-        cost += costs[sequence]
-        full = (len(batch) + 1) * len(sequence) > token_limit or cost > LOGITS_PER_BATCH
-        if batch and (full or len(sequence) != len(batch[0])):
-            yield batch
-            batch, cost = [], costs[sequence]
-        batch.append(sequence)
-    yield batch
 
-
-def _logits_at(network: Any, batch: list[Tokens], places: list[tuple[int, int]]) -> torch.Tensor:
-    input_ids = torch.tensor(batch, device=network.device)
-    rows, positions = torch.tensor(places, device=network.device).T
-    options = {"use_cache": False} if getattr(network.config, "use_cache", False) else {}
-    with _keeping_only(network, input_ids.shape, rows, positions) as narrowed:
-        logits = network(input_ids=input_ids, attention_mask=torch.ones_like(input_ids), **options).logits
-    return (logits[0] if narrowed else logits[rows, positions]).float().contiguous()
+def _logits_at(network: Any, batch: Batch, cells: list[int]) -> torch.Tensor:
+    wanted = torch.tensor(cells, device=network.device)
+    with reading(network, batch) as inputs, _keeping_only(network, inputs["input_ids"].shape, wanted) as narrowed:
+        logits = network(**inputs).logits.flatten(0, 1)
+    return (logits if narrowed else logits[wanted]).float().contiguous()
 
 
 @contextmanager
-def _keeping_only(
-    network: Any, shape: torch.Size, rows: torch.Tensor, positions: torch.Tensor
-) -> Iterator[list[bool]]:
+def _keeping_only(network: Any, shape: torch.Size, wanted: torch.Tensor) -> Iterator[list[bool]]:
     """Drop all other positions as early as the architecture allows: at the latest, before the output layer.
 
     The list stays empty for a network that takes another route, whose logits then cover every position.
@@ -95,12 +84,11 @@ def _keeping_only(
         if not states or any(state.shape[:-1] != shape for state in states):
             return None
         narrowed.append(True)
-        return tuple(state[rows, positions][None] for state in states)  # (1, places, hidden)
+        return tuple(state.flatten(0, 1)[wanted][None] for state in states)  # (1, wanted, hidden)
 
-    if (layer := last_layer(network)) is not None and not getattr(
-        network.config, "chunk_size_feed_forward", 0
-    ):
-        module = layer.get_submodule(LAYOUTS[network.config.model_type].after_attention)
+    layout = layout_of(network)
+    if layout and layout.after_attention and not getattr(network.config, "chunk_size_feed_forward", 0):
+        module = last_layer(network).get_submodule(layout.after_attention)
     else:
         module = network.get_output_embeddings()
     if module is None:

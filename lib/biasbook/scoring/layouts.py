@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 class Layout(NamedTuple):
     layers: str
-    after_attention: str  # Within a layer. From here on, no position looks at another.
+    after_attention: str = ""  # Within a layer. From here on, no position looks at another.
 
 
 LAYOUTS = {
@@ -13,9 +13,16 @@ LAYOUTS = {
         ("bert", "roberta", "xlm-roberta", "camembert"), Layout("encoder.layer", "attention.output")
     ),
     "distilbert": Layout("transformer.layer", "sa_layer_norm"),
+    "gpt2": Layout("h"),
+    **dict.fromkeys(("gpt_neox", "llama"), Layout("layers")),
 }
 
 
+def layout_of(network: Any) -> Layout | None:
+    own_code = not type(network).__module__.startswith("transformers.")
+    return None if own_code else LAYOUTS.get(network.config.model_type)
+
+
 def last_layer(network: Any) -> Any:
-    layout = LAYOUTS.get(network.config.model_type)
+    layout = layout_of(network)
     return network.base_model.get_submodule(layout.layers)[-1] if layout else None

@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from biasbook import record
 from biasbook.models import LanguageModel
-from biasbook.scoring.layouts import LAYOUTS
+from biasbook.scoring.layouts import layout_of
 
 ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
 
@@ -40,7 +40,7 @@ class FastLinear(TorchFunctionMode):
             body = {id(weight) for weight in network.base_model.parameters()}
             self.reducible = body - {id(network.get_input_embeddings().weight)}  # The head shares these.
         # There a widening layer feeds only an activation and the next linear layer, so it can stay in bfloat16.
-        self.plain_feed_forward = network.config.model_type in LAYOUTS
+        self.plain_feed_forward = model.kind == "masked" and layout_of(network) is not None
         self.reduced_weights: dict[int, torch.Tensor] = {}
         record.note("precision", "bfloat16" if self.reducible else "float32")
 

@@ -1,0 +1,50 @@
+"""The probability of each token of running text."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from biasbook.models import LanguageModel
+from biasbook.scoring.forward import Question, answer
+from biasbook.scoring.packing import Tokens
+
+MAX_WINDOW = 1024
+QUESTIONS_AT_ONCE = 8192  # A masked question holds its own copy of the window.
+
+
+def score_texts(model: LanguageModel, texts: Sequence[Tokens]) -> list[np.ndarray]:
+    """Each token's log probability: given those before it, or, in a masked model, given all the others.
+
+    A causal model's first token has no score, and is NaN. In a text longer than the window, the window slides: by
+    half its length for a causal model, and with each token for a masked one.
+    """
+    ask = _masked_questions if model.kind == "masked" else _causal_questions
+    questions = (question for tokens in texts for question in ask(model, tokens))
+    answers = [np.empty(0)]
+    while part := list(islice(questions, QUESTIONS_AT_ONCE)):
+        answers.append(answer(model, part)[0])
+    unscored = [min(len(tokens), model.kind == "causal") for tokens in texts]
+    ends = np.cumsum([len(tokens) - first for tokens, first in zip(texts, unscored, strict=True)])
+    scores = np.split(np.concatenate(answers), ends[:-1])
+    return [np.concatenate([[np.nan] * first, own]) for first, own in zip(unscored, scores, strict=True)]
+
+
+def _causal_questions(model: LanguageModel, tokens: Tokens) -> Iterator[Question]:
+    window = min(model.max_tokens, MAX_WINDOW)
+    start, done = 0, 1
+    while done < len(tokens):
+        end = min(start + window, len(tokens))
+        context = tokens[start : end - 1]
+        yield from ((context, index - start - 1, tokens[index]) for index in range(done, end))
+        start, done = start + window // 2, end
+
+
+def _masked_questions(model: LanguageModel, tokens: Tokens) -> Iterator[Question]:
+    opening, closing = model.frame
+    window = min(model.max_tokens, MAX_WINDOW) - len(opening + closing)
+    mask = (model.tokenizer.mask_token_id,)
+    for index, token in enumerate(tokens):
+        start = max(0, min(index - window // 2, len(tokens) - window))  # Centred on the token.
+        before = opening + tokens[start:index]
+        yield before + mask + tokens[index + 1 : start + window] + closing, len(before), token
