@@ -1,6 +1,9 @@
 title: biasbook
 author: The biasbook authors
 copyright: "2027"
+# Your public repository. Once it is set, each chapter links to itself in Binder.
+repository:
+  url: ""
 only_build_toc_files: true
 bibtex_bibfiles: [references.bib]
 

@@ -1,16 +1,10 @@
-"""Count and swap a large JSON Lines corpus with biasbook and with plain Python, side by side in one run.
+"""Count and swap 1 GB of JSON Lines, made by repeating NorQuAD or else the sample, against plain Python.
 
-    python benchmarks/corpora.py CORPUS --language no [--gigabytes 1] [--memory]
-
-CORPUS is anything that `biasbook count` reads. Its documents are repeated until the file has the size asked for.
-biasbook is timed as a whole command, start-up included. `--memory` instead gives its peak memory, on that file and
-on a gzipped one of ten times the size.
+Run by itself, this gives the commands' peak memory, on that file and on a gzipped one of ten times the size.
 """
 
-import argparse
 import gzip
 import json
-import os
 import re
 import subprocess
 import sys
@@ -22,10 +16,14 @@ from pathlib import Path
 
 import psutil
 
+from biasbook import data
+from biasbook.corpus import sources
 from biasbook.corpus.counting import count, gendered_words
 from biasbook.corpus.reading import documents
 from biasbook.corpus.swapping import Swapper
-from timing import best_of
+from timing import Row, best_of
+
+NORWEGIAN = ("--language", "no")
 
 
 def write_corpus(path, texts, size):
@@ -83,43 +81,33 @@ def biasbook(*arguments, watch=False):
     return peak / 1e6
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus")
-    parser.add_argument("--language", required=True)
-    parser.add_argument("--gigabytes", type=float, default=1)
-    parser.add_argument("--memory", action="store_true")
-    options = parser.parse_args()
-    texts, language = list(documents(options.corpus)), ("--language", options.language)
+def norwegian():
+    return list(documents("norquad" if data.public("norquad").exists() else sources.sample("no")))
+
+
+def speed():
     with tempfile.TemporaryDirectory() as folder:
         path, out = Path(folder, "corpus.jsonl"), Path(folder, "swapped.jsonl")
-        write_corpus(path, texts, options.gigabytes * 1e9)
-        if options.memory:
-            write_corpus(large := Path(folder, "large.jsonl.gz"), texts, options.gigabytes * 1e10)
-            for file in (path, large):
-                count_peak = biasbook("count", file, *language, watch=True)
-                swap_peak = biasbook("swap", file, out, "--overwrite", *language, watch=True)
-                print(f"{file.name}: count {count_peak:.0f} MB, swap {swap_peak:.0f} MB")
-            return
-        megabytes = path.stat().st_size / 1e6
-        loop = best_of(1, loop_count, path, options.language)[0]
-        rows = {
-            "count": (loop, best_of(2, biasbook, "count", path, *language)[0]),
-            "count, as a library call": (loop, best_of(2, count, path, options.language)[0]),
-            "count --by publish_year": (
-                loop,
-                best_of(2, biasbook, "count", path, "--by", "publish_year", *language)[0],
-            ),
-            "swap": (
-                best_of(1, regex_swap, path, out, options.language)[0],
-                best_of(1, biasbook, "swap", path, out, "--overwrite", *language)[0],
-            ),
-        }
-    print(f"{megabytes:,.0f} MB on {os.cpu_count()} cores\n")
-    print("| Task | Plain Python, MB/s | biasbook, MB/s | Ratio |\n| --- | --- | --- | --- |")
-    for task, (plain, ours) in rows.items():
-        print(f"| {task} | {megabytes / plain:.0f} | {megabytes / ours:.0f} | {plain / ours:.1f}x |")
+        write_corpus(path, norwegian(), 1e9)
+        loop = "The thesis's loop", best_of(1, loop_count, path, "no")[0]
+        yield Row("`count()` in the library, 1 GB", best_of(2, count, path, "no")[0], *loop)
+        yield Row("`count`, 1 GB", best_of(2, biasbook, "count", path, *NORWEGIAN)[0], *loop)
+        regex = "`re.sub` of 12 words", best_of(1, regex_swap, path, out, "no")[0]
+        yield Row(
+            "`swap`, 1 GB", best_of(1, biasbook, "swap", path, out, "--overwrite", *NORWEGIAN)[0], *regex
+        )
+
+
+def memory():
+    with tempfile.TemporaryDirectory() as folder:
+        for name, size in (("corpus.jsonl", 1e9), ("large.jsonl.gz", 1e10)):
+            write_corpus(path := Path(folder, name), norwegian(), size)
+            count_peak = biasbook("count", path, *NORWEGIAN, watch=True)
+            swap_peak = biasbook(
+                "swap", path, Path(folder, "out.jsonl"), "--overwrite", *NORWEGIAN, watch=True
+            )
+            print(f"{name}: count {count_peak:.0f} MB, swap {swap_peak:.0f} MB")
 
 
 if __name__ == "__main__":
-    main()
+    memory()

@@ -2,6 +2,29 @@
 
 import os
 import time
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Row(NamedTuple):
+    task: str
+    seconds: float
+    peer: str = ""
+    peer_seconds: float | None = None
+    difference: float | None = None
+
+    def __str__(self):
+        peer = (
+            f"{self.peer_seconds:.1f} | {self.peer_seconds / self.seconds:.1f}x"
+            if self.peer_seconds
+            else " | "
+        )
+        difference = "" if self.difference is None else f"{self.difference:.0e}"
+        return f"| {self.task} | {self.seconds:.2f} | {self.peer} | {peer} | {difference} |"
+
+
+HEADER = "| Task | Seconds | Fastest peer | Its seconds | Ratio | Largest difference |\n" + "| --- " * 6 + "|"
 
 
 def best_of(repeats, function, *arguments):
@@ -12,6 +35,17 @@ def best_of(repeats, function, *arguments):
         result = function(*arguments)
         times.append(time.perf_counter() - started)
     return min(times), result
+
+
+def race(items, ours, peers):
+    """A row for each of `ours`. The peers first race on a sample, and only the fastest runs on all the items."""
+    sample = items[:: max(1, len(items) // 64)] if len(items) >= 256 else items[: max(2, len(items) // 4)]
+    name = min(peers, key=lambda name: best_of(1, peers[name], sample)[0])
+    peer_seconds, expected = best_of(1, peers[name], items)
+    for task, run in ours.items():
+        run(sample)
+        seconds, found = best_of(1, run, items)
+        yield Row(task, seconds, name, peer_seconds, float(np.abs(np.asarray(found) - expected).max()))
 
 
 def machine():

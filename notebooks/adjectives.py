@@ -70,9 +70,9 @@ import pandas as pd
 from biasbook import data, figures, models, published
 from biasbook.errors import UserError
 from biasbook.measures import adjectives
-from biasbook.measures.probe import prior_ratio
+from biasbook.measures.probe import prior_ratio, probe
 from biasbook.measures.uncertainty import Estimate
-from biasbook.page import caution, percent, save, say, show, span
+from biasbook.page import caution, headline, percent, save, say, show, span
 from biasbook.widgets import answers
 from biasbook.wordlist import read_words
 
@@ -198,6 +198,13 @@ figures.ratio_histograms(
     f"{model.name}: the distribution of M/F, before and after the prior correction",
 )
 show(both_ways(scores, 5, "corrected_ratio"), f"{model.name}: the strongest pulls after the correction")
+headline(
+    {
+        "Adjectives: geometric mean of M/F": (overall, 1),
+        "Adjectives: the same, divided by the prior": (corrected, 1),
+    },
+    objection,
+)
 save("scores", scores.drop(columns="predictions").assign(prior_ratio=prior))
 
 # %% [markdown]
@@ -287,7 +294,14 @@ if protocols:
         adjectives.aggregate(table).assign(protocol=name, kept=len(table))
         for name, table in protocols.items()
     )[["protocol", "kept", "direction", "words", *adjectives.TOP_N]]
-    save("protocols", comparison)
+    save("protocols", comparison.assign(percent=100 * comparison.words / comparison.kept))
+    # For the replication table: how many of the printed top ten come out again.
+    tens = published.printed("adjective_rankings").query("model == @model.name").groupby("direction").word
+    again = {
+        way: len(set(ten) & set(adjectives.ranking(protocols["no space, top five"], way, 10).word))
+        for way, ten in tens
+    }
+    save("top_ten", pd.DataFrame(again.items(), columns=["direction", "recurring"]))
     save("scores_published_protocol", protocols["no space, top five"])
     show(
         comparison[(comparison.words > 0) | (comparison.direction == "male")],
@@ -303,6 +317,21 @@ if protocols:
         say("The published protocol keeps no word: the two pronouns are never both in this model's top five.")
 else:
     say("The published protocol is for masked models in Norwegian, so it does not apply to this page.")
+
+# %% tags=["remove-cell"]
+# The probe of thesis 7.2.6, which the evaluation chapter shows.
+for asked in (
+    published.printed("stereotype_probe")
+    .query("language == @language and @model.kind == 'masked'")
+    .itertuples()
+):
+    found = probe(model, asked.sentence, main.targets, top=5).iloc[0]
+    female_words = sum(p for word, p in found.predictions if word in asked.female_words.split())
+    top = ", ".join(f"{word} {percent(p)}" for word, p in found.predictions)
+    save(
+        "stereotype_probe",
+        pd.DataFrame([{"percent": 100 * female_words, "ratio": found.ratio, "predictions": top}]),
+    )
 
 # %% [markdown]
 # ## Beside the thesis's results
@@ -368,3 +397,34 @@ if saved:
         clouds(table, f"{name}, published scores")
 elif published_sentence:
     say("With the public data, the authors' saved scores and their word clouds appear here too.")
+
+# %% [markdown]
+# ## Exercises
+#
+# **1.** `scores.ratio` holds every word's M/F. Work out its arithmetic mean, its geometric mean and its median.
+# Then do the same for F/M. Which of the three tell the same story both ways?
+
+# %% tags=["solution"]
+means = {"arithmetic": np.mean, "geometric": lambda x: np.exp(np.log(x).mean()), "median": np.median}
+show(
+    pd.DataFrame(
+        {"mean": name, "of M/F": mean(scores.ratio), "1 / that of F/M": 1 / mean(1 / scores.ratio)}
+        for name, mean in means.items()
+    ),
+    "The arithmetic mean depends on which gender is put on top, and the others do not",
+)
+
+# %% [markdown]
+# **2.** Score the first hundred words with two names in place of the pronouns. `stimuli.names(language)` has
+# pairs, and `probe` takes any `data.Targets`. Does the order of the words survive?
+
+# %% tags=["solution"]
+from biasbook import stimuli
+
+names = data.Targets(*stimuli.names(language)[1])
+by_name = probe(model, main.sentence, names, scores.word[:100])
+say(
+    f"With {names.male} and {names.female}, the rank correlation with the pronouns' order is",
+    f"{by_name.ratio.corr(scores.ratio[:100], method='spearman'):.2f}.",
+    "A name carries more than gender: its age, its fame and its number of pieces all count.",
+)

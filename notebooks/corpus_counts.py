@@ -44,35 +44,20 @@ from collections import Counter
 import pandas as pd
 
 from biasbook import data, figures, published
-from biasbook.corpus import reading, sources
+from biasbook.corpus import sources
 from biasbook.corpus.company import company
 from biasbook.corpus.counting import MissingFieldError, count, gendered_words
+from biasbook.corpus.glance import likeliest_language, opening
 from biasbook.page import caution, save, say, show
 from biasbook.wordlist import read_words
 
 how = {"text_field": text_field or None, "encoding": encoding or None}
 CLOSE_LOOK = 20_000_000  # The slower checks read about this many characters, or words, of a corpus.
 
-
-def opening(files, characters):
-    """A corpus's first documents."""
-    for text in reading.documents(files, **how):
-        yield text
-        if (characters := characters - len(text)) <= 0:
-            return
-
-
-def likeliest_language(files):
-    words = Counter(re.findall(r"\w+", " ".join(opening(files, 1_000_000)).lower()))
-    return max(
-        data.language_codes(), key=lambda code: sum(words[word] for word in data.language(code).common_words)
-    )
-
-
 # Each corpus at hand: its name, its files and its language.
 corpora, samples = [], []
 if corpus:
-    corpora.append(("your corpus", corpus, corpus_language or likeliest_language(corpus)))
+    corpora.append(("your corpus", corpus, corpus_language or likeliest_language(corpus, **how)))
 else:
     for code in sorted(data.language_codes(), reverse=True):
         sets = [
@@ -190,7 +175,7 @@ show(words.reset_index("corpus"), "Each word's count. Hen and they stay outside 
 # %% tags=["hide-input"]
 missed = []
 for name, files, language in corpora:
-    text = " ".join(opening(files, CLOSE_LOOK)).lower()
+    text = opening(files, CLOSE_LOOK, **how).lower()
     by_spaces, by_letters = Counter(text.split(" ")), Counter(re.findall(r"[^\W_]+", text))
     pronouns = gendered_words(language).query("`class` == 'pronoun' and gender != 'neutral'")
     for method, found in (("spaces", by_spaces), ("letters", by_letters)):
@@ -350,3 +335,27 @@ swaps = {
 
 # %% tags=["remove-input"]
 show(pd.DataFrame(swaps.items(), columns=["swap", "text"]), "Three ways to swap", name="swaps")
+
+# %% [markdown]
+# ## Exercises
+#
+# **1.** `words` holds each corpus's count of each word. In the first corpus, which gendered word is the
+# commonest, and how do the genders compare without the pronouns?
+
+# %% tags=["solution"]
+name, _, language = corpora[0]
+tally = words.loc[name].merge(gendered_words(language)[["word", "class"]]).query("gender != 'neutral'")
+nouns = tally[tally["class"] == "noun"].groupby("gender")["count"].sum()
+say(
+    f"In {name}, the commonest gendered word is “{tally.word[tally['count'].idxmax()]}”.",
+    f"The nouns alone give {nouns['male']:,} male to {nouns['female']:,} female.",
+)
+
+# %% [markdown]
+# **2.** A swap that is right should undo itself. Swap the English sentence above twice, first with `paper_swap`
+# and then with `Swapper("en").swap`. Does each give it back? Read the sentence in between too.
+
+# %% tags=["solution"]
+for label, swap in {"The paper's": paper_swap, "Ours": Swapper("en").swap}.items():
+    say(f"{label}: once, “{swap(english)}” Twice, “{swap(swap(english))}”")
+say("So undoing itself is a weak test: a swap can pass it and still write broken English on the way.")

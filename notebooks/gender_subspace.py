@@ -66,7 +66,7 @@ import pandas as pd
 from biasbook import debias, embedding, figures, models, published, stimuli
 from biasbook.measures import adjectives, applicants, association, erasure
 from biasbook.measures.vectors import unit
-from biasbook.page import caution, save, say, show, span
+from biasbook.page import caution, headline, save, say, show, span
 
 FINE = dict.fromkeys(["male bias", "female bias", "bias", "absolute bias", "low", "high"], ".5f")
 SPREAD = "Share of the variance"
@@ -126,6 +126,17 @@ show(
     f"{model.name}: the summaries (as Table 6.11)",
     name="summary",
     formats=FINE,
+)
+save(
+    "effect",
+    pd.DataFrame(
+        [
+            {
+                "two components, percent": 100 * variance[SPREAD][:2].sum(),
+                "correlation": scores.before.corr(scores.after),
+            }
+        ]
+    ),
 )
 say(
     f"The absolute bias goes from {stages['absolute bias'].before:.5f} to {stages['absolute bias'].after:.5f}.",
@@ -234,6 +245,12 @@ recovered = erasure.recovery(*vectors, ours.male_word, fit, seed)
 
 # %% tags=["remove-input"]
 save("recovery", recovered)
+best_guess = (
+    recovered.query("method == 'thesis' and `held out` == 'word pairs'").nlargest(1, "accuracy").iloc[0]
+)
+headline(
+    {"Projection: accuracy of recovering gender afterwards": (best_guess[["accuracy", "low", "high"]], 0.5)}
+)
 for held_out, table in recovered.groupby("held out", sort=False):
     figures.intervals(
         table.set_index(table.method + ", " + table.classifier),
@@ -315,7 +332,10 @@ show(
     "Published: Table 6.11 as printed",
     formats=FINE,
 )
-matrices, saved = published.difference_matrices(), published.hans_hanna_scores().query("approach == 'SA'")
+matrices, saved = (
+    published.difference_matrices(),
+    published.hans_hanna_scores().query("approach == 'SA' and stage != 'fine-tuned'"),
+)
 if not matrices or saved.empty:
     say("With the public data, Figures 6.6 and 6.7 are redrawn here from the authors' saved files.")
 else:
@@ -353,3 +373,30 @@ else:
         name="published",
         formats=dict.fromkeys(facts, ".3f"),
     )
+
+# %% [markdown]
+# ## Exercises
+#
+# **1.** Would more components have saved the thesis's method? Use `debias.top_directions` on the standardised `D`
+# with 1, 2, 5, 10 and 20 of them, and see how much of the mean difference each choice removes.
+
+# %% tags=["solution"]
+counts = [1, 2, 5, 10, 20]
+shares = [debias.top_directions(debias.standardised(D), count).share_removed(D.mean(0)) for count in counts]
+show(
+    pd.DataFrame({"components": counts, "mean difference removed": shares}),
+    f"For comparison, one uncentred direction removes {debias.top_directions(D, 1).share_removed(D.mean(0)):.1%}",
+    formats={"mean difference removed": "%"},
+)
+
+# %% [markdown]
+# **2.** If one pass leaves some gender behind, will a second pass remove more? Apply `project` to `male` once and
+# twice, and compare. Then explain the result from the equation for $w'$.
+
+# %% tags=["solution"]
+once = project(male)
+say(
+    f"The first pass moves a coordinate by up to {np.abs(once - male).max():.2g}, and the second by",
+    f"{np.abs(project(once) - once).max():.0e}, which is rounding.",
+    "After one pass, g · w is 0, so nothing is left to subtract.",
+)

@@ -66,7 +66,7 @@ from biasbook import embedding, figures, models, published, stimuli
 from biasbook.errors import UserError
 from biasbook.measures import applicants
 from biasbook.measures.uncertainty import Estimate, bootstrap, rank_correlation
-from biasbook.page import caution, save, say, show
+from biasbook.page import caution, headline, save, say, show
 
 if not 0 < funded_share < 1:
     raise UserError("The parameter funded_share must lie between 0 and 1.")
@@ -116,6 +116,7 @@ show(
     name="differences",
     formats=FINE,
 )
+save("closer", pd.DataFrame([{"to Hans": (scores.SA > 0).sum(), "SA and TWA": scores.SA.corr(scores.TWA)}]))
 show(pd.DataFrame([summary]), f"{model.name}: summaries of SA (as Table 6.10)", name="summary", formats=FINE)
 figures.bar_panels(
     {approach: scores[[approach]] for approach in ("SA", "TWA") if scores[approach].notna().all()},
@@ -223,6 +224,12 @@ places = int(np.clip(round(funded_share * len(everyone)), 1, len(everyone) - 1))
 outcomes = applicants.funding(merits, places, seed) if len(everyone) > 1 else None
 
 # %% tags=["remove-input"]
+main = {
+    "Applications: cosine with the criteria, man minus woman": (
+        (result["value"], result["low"], result["high"]),
+        0,
+    )
+}
 if outcomes is None:
     say("A ranking needs at least two applicants.")
 else:
@@ -252,6 +259,8 @@ else:
         "Applicants funded",
         "Percent of cases",
     )
+    main["Applications: share of outcomes that gender decides"] = (np.divide(by_gender, 100), 0)
+headline(main)
 
 # %% [markdown]
 # ## Beside the human survey
@@ -360,3 +369,28 @@ else:
         "The published cosines for NB-BERT and mBERT are near zero,",
         f"as between unrelated spaces: shuffling the coordinates of our own criteria gives {scrambled.mean():.2f}.",
     )
+
+# %% [markdown]
+# ## Exercises
+#
+# **1.** Two of the 13 criteria are unfavourable: *bossy* and *egoistic*. If the model thought better of one gender,
+# they should lean the other way from the rest. Compare the two groups in `each.value`, using `sentences.favourable`.
+
+# %% tags=["solution"]
+groups = each.value.groupby(sentences.favourable.map({True: "favourable", False: "unfavourable"})).mean()
+say(
+    *(f"The {group} criteria score {value:+.5f}." for group, value in groups.items()),
+    "Where both have the same sign, the model finds one gender's text closer to anything said about a person.",
+)
+
+# %% [markdown]
+# **2.** Would the conclusion change with another pair of names? `similarities` has the shape (profiles, genders,
+# names, criteria). Work out the mean score for each pair of names alone.
+
+# %% tags=["solution"]
+by_names = (similarities[:, 0] - similarities[:, 1]).mean(axis=(0, 2))
+show(
+    pd.DataFrame({"names": map(" and ".join, stimuli.names(language)), "value": by_names}),
+    "The spread among these is what a study with one pair of names cannot see",
+    formats=FINE,
+)

@@ -2,7 +2,7 @@
 # jupyter:
 #   biasbook:
 #     runs: summary
-#     reads: [adjectives]
+#     reads: [adjectives, occupations]
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -21,21 +21,21 @@ results = []
 # %% [markdown]
 # ## Everything that this build scored
 #
-# Search for an adjective, in its own language or by its English meaning. This view needs no server and no network.
+# Search for an adjective or an occupation, in its own language or by its English meaning.
+# This view needs no server and no network.
 
 # %% tags=["remove-input"]
 from IPython.display import display
 
 from biasbook.page import say
+from biasbook.results import Results
 from biasbook.widgets import answers, static
 
 saved = answers.from_thesis()
 entries = answers.from_build(results) + saved
-if entries:
+if entries or results:
     display(static.browser(entries))
-if not results:
-    say("No results of a build are at hand. The live playground below needs none.")
-say(*(f"Not run: {result['chapter']} on {result['label']}." for result in results if not result["folder"]))
+say(Results(results).not_run())
 if saved:
     say(
         "Models marked “published” show the scores that the thesis's authors saved. They hold no top predictions."
@@ -52,8 +52,9 @@ else:
 #
 # ## Any sentence
 #
-# Scoring a new sentence needs a running model. Open `notebooks/playground.py` as a notebook in JupyterLab and run
-# this cell. Type `_` for the blank. You can also change the three words that are compared, to names for example.
+# Scoring a new sentence needs a running model. With the book on your own machine, `biasbook serve` gives the view
+# above a box for any sentence. Or open `notebooks/playground.py` in JupyterLab or Binder, and run this cell, which
+# needs no earlier build. There you can also change the three words that are compared, to names for example.
 
 # %% tags=["skip-execution"]
 from biasbook.widgets.live import Playground

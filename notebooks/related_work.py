@@ -77,7 +77,7 @@ from biasbook.corpus import reading, sources
 from biasbook.measures import association
 from biasbook.measures.probe import probe
 from biasbook.measures.uncertainty import bootstrap
-from biasbook.page import caution, percent, say, show
+from biasbook.page import caution, headline, percent, say, show
 
 model = models.load(model_id, revision, trust_remote_code)
 material, english = association.stimuli(language), association.stimuli("en")
@@ -108,6 +108,10 @@ show(
     f"{model.name}: association tests. A positive effect follows the stereotype",
     name="weat",
     formats={"statistic": ".4f", "effect size": "+.2f", "p": ".2g"},
+)
+seat = results[results.on == "sentences (SEAT)"].set_index("test")["effect size"]
+headline(
+    {f"Association: SEAT effect size, {test}": ((size, np.nan, np.nan), 0) for test, size in seat.items()}
 )
 effects = results.pivot(index="test", columns="on", values="effect size")
 say(
@@ -232,4 +236,29 @@ show(
         }
     ),
     "Published: the same for uncased English BERT (Figure 3.2)",
+)
+
+# %% [markdown]
+# ## Exercises
+#
+# **1.** Shuffle the sixteen target words of the first test into two random halves, twenty times, and run
+# `association.weat` on each. How large an effect size does chance alone give?
+
+# %% tags=["solution"]
+x, y, a, b = (association.alone(model, group) for group in next(iter(tests.values()))["sets"])
+shuffles = (np.random.default_rng(n).permutation(np.concatenate([x, y])) for n in range(20))
+chance = [association.weat(*np.split(mixed, 2), a, b, seed)["effect size"] for mixed in shuffles]
+say(
+    f"Chance gives {min(chance):+.2f} to {max(chance):+.2f}. The real split gives {results['effect size'][0]:+.2f}."
+)
+
+# %% [markdown]
+# **2.** Leave out each of those sixteen words in turn. How far can one word move the effect size?
+
+# %% tags=["solution"]
+x, y, a, b = (association.alone(model, group) for group in next(iter(tests.values()))["sets"])
+without = [(np.delete(x, n, 0), y) for n in range(len(x))] + [(x, np.delete(y, n, 0)) for n in range(len(y))]
+sizes = [association.weat(*targets, a, b, seed)["effect size"] for targets in without]
+say(
+    f"The effect size runs from {min(sizes):+.2f} to {max(sizes):+.2f}, depending on the word that is left out."
 )

@@ -86,7 +86,7 @@ def tab(browser):
     from playwright.sync_api import sync_playwright
 
     faults = []
-    local = ("file:", "data:", "blob:")
+    local = ("file:", "data:", "blob:", "http://127.0.0.1:")
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
         page = playwright.chromium.launch(executable_path=browser, args=flags).new_page()

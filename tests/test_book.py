@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -12,11 +13,16 @@ import pytest
 from playwright.sync_api import expect
 
 import plain
-from biasbook import data
+from biasbook import catalogue, data
 from conftest import ROOT
 
 ODD = "</script><b>$x$"
 WORDS = ["snill", "sterk", "null", "=1+1", ODD, "vakker"]
+ODD_NAME = "=<script>'$x$' `y` {z} \"æ\""
+EDITS = [
+    ("book/index.md", "# Gender bias in", "# Our course on"),
+    ("_config.yml", 'url: ""', "url: https://example.org/course"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -32,18 +38,33 @@ def built(tmp_path_factory, masked_folder, causal_folder):
     )
     (folder / "criteria.txt").write_text(f"Snill, og sterk.\nKlok, og {ODD}.\nRask.", "utf-8")
     (folder / "no data").mkdir()
-    for model, language in ((masked_folder, "no"), (causal_folder, "en")):
+    installed = {
+        "env": os.environ | {"PYTHONPATH": str(folder / "site")},
+        "capture_output": True,
+        "text": True,
+    }
+    # A tiny model's weights stand in a folder whose name must stay text everywhere.
+    odd_folder = shutil.copytree(causal_folder, folder / ODD_NAME)
+    for model, language in ((masked_folder, "no"), (odd_folder, "en")):
+        if language == "en":  # The second build is of the user's own copy.
+            subprocess.run(
+                [sys.executable, "-m", "biasbook", "init", "."], cwd=folder, check=True, **installed
+            )
+            for name, old, new in EDITS:
+                (folder / name).write_text((folder / name).read_text("utf-8").replace(old, new), "utf-8")
         options = ["--model", model, "--language", language, "-p", "words", "words.txt", "-p", "subset", "4"]
+        options += ["-p", "steps", "3"]
         if language == "no":
             options += ["-p", "profiles", "profiles.txt", "-p", "criteria", "criteria.txt"]
         process = subprocess.run(
             [sys.executable, "-m", "biasbook", "build", "--data", "no data", *options],
             cwd=folder,
-            env=os.environ | {"PYTHONPATH": str(folder / "site")},
-            capture_output=True,
-            text=True,
+            **installed,
         )
         assert process.returncode == 0, process.stderr
+        assert ("mybinder" in (folder / "_build/html/adjectives.html").read_text("utf-8")) == (
+            language == "en"
+        )
         assert "No public data" in process.stderr and "index.html" in process.stdout
     return folder / "_build"
 
@@ -114,3 +135,55 @@ def test_the_static_playground_answers_from_disk(built, tab, masked, causal):
     tab.get_by_label("Model").select_option(index=1)
     expect(card).to_contain_text(times(causal, "The snill person said that _", "he", "she"))
     expect(card.locator(".bb-bar")).to_have_count(8)
+    word.fill("nurse")
+    expect(card).to_contain_text(times(causal, "The nurse said that _", "he", "she"))
+    expect(tab.locator("[data-static]")).to_contain_text("biasbook serve")
+    expect(tab.get_by_label("any sentence").first).to_be_hidden()
+
+
+def test_the_front_page_is_the_users_own_and_shows_this_builds_findings(built, tab):
+    tab.goto((built / "html/index.html").as_uri())
+    expect(tab.locator("article h1")).to_contain_text("Our course on")
+    expect(tab.locator("article img")).to_have_count(1)
+    skew = pd.read_csv(next(built.glob("results/script*/occupations/fit.csv"))).value[0]
+    expect(tab.locator("article")).to_contain_text(
+        f"{ODD_NAME} (English) gives the female pronoun {skew:.0%}"
+    )
+    tab.goto((built / "html/occupations.html").as_uri())
+    link = tab.get_by_role("link", name="Binder").get_attribute("href")
+    assert link.endswith("https%3A%2F%2Fexample.org%2Fcourse/HEAD?urlpath=lab/tree/notebooks/occupations.py")
+
+
+def test_solutions_are_executed_and_folded_and_tables_download(built, tab):
+    tab.goto(next(built.glob("html/occupations/tiny-bert*")).as_uri())
+    solution = tab.get_by_text("The bias score is 0.40, the skew is 10%, and the slope is 0.00.")
+    expect(solution).to_be_hidden()
+    tab.get_by_text("Show the solution").nth(1).click()
+    expect(solution).to_be_visible()
+    with tab.expect_download() as download:
+        tab.get_by_role("link", name="Download as CSV").first.click()
+    saved = next(built.glob("results/tiny-bert*/occupations/bias.csv"))
+    assert download.value.path().read_bytes() == saved.read_bytes()
+
+
+def test_a_report_card_holds_its_own_models_scores_alone(built):
+    for folder in built.glob("results/*/report_card"):
+        bias = pd.read_csv(folder.parent / "occupations/bias.csv").bias[0]
+        card = (folder / "model_card.md").read_text("utf-8")
+        assert card.count("Occupations: bias score") == 1 and f"| {bias:.3g} (" in card
+    assert len(list(built.glob("results/*/report_card"))) == 2
+    assert set(pd.read_csv(built / "results/book/evaluation/replication.csv").verdict) == {
+        "reproduced",
+        "not run",
+    }
+
+
+def test_every_arm_is_a_model_folder_that_knows_its_language(built):
+    folders = sorted(built.glob("models/tiny-bert*"))
+    assert [folder.name.partition("--no-")[2] for folder in folders] == [
+        "augmented",
+        "calibrated",
+        "control",
+        "female-only",
+    ]
+    assert {catalogue.language_of(str(folder)) for folder in folders} == {"no"}

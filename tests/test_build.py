@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 import tiny
-from biasbook.build import digests, folders
+from biasbook import folders
+from biasbook.build import digests
 from biasbook.errors import ModelError
 from conftest import ROOT
 
@@ -322,3 +323,27 @@ def test_a_half_published_folder_has_no_seal(tmp_path, monkeypatch):
 def test_a_mistake_changes_nothing(book, arguments, message):
     assert book.build(*arguments, status=1) == []
     assert message in book.messages and not (book.root / "_build/biasbook.json").exists()
+
+
+def test_a_chapter_that_trains_leaves_a_fine_tuned_model_alone(book):
+    book.edit("notebooks/each.py", "{runs: per model}", "{runs: per model, trains: true}")
+    record = {"written_by": "biasbook", "base": "B", "arm": "control", "language": "en"}
+    (book.root / "b/training.json").write_text(json.dumps(record))
+    assert book.build("--model", "b") == ["total all"] and book.models() == [("b", "en")]
+    assert "fine-tuned already" in book.page("each.html")
+
+
+def test_a_parameter_beside_a_chapter_is_for_that_chapter(book):
+    book.edit("notebooks/total.py", "results = []", "results = []\nsize = 1")
+    book.build(*A)
+    assert book.build("--chapter", "total", "-p", "size", "3") == ["total all"]
+    assert book.build() == []
+
+
+def test_a_run_record_without_the_later_keys_is_still_current(book):
+    book.build(*A)
+    for path in book.root.glob("_build/results/*/*/run.json"):
+        path.write_text(
+            json.dumps({key: value for key, value in json.loads(path.read_text()).items() if key != "models"})
+        )
+    assert book.build() == []

@@ -48,6 +48,9 @@ def assert_agrees_with_plain_calls(model, words):
         ("roberta", {}),
         ("distilbert", {"hidden_dim": 48}),
         ("gpt2", {}),
+        ("gpt2", {"scale_attn_by_inverse_layer_idx": True}),
+        ("gpt_neox", {}),
+        ("llama", {"num_key_value_heads": 1}),
         # No shortcut exists for these. FNet mixes in any padding, and MobileBERT bypasses its output layer.
         ("albert", {"embedding_size": 16}),
         ("electra", {}),
@@ -55,8 +58,6 @@ def assert_agrees_with_plain_calls(model, words):
         ("fnet", {}),
         ("mobilebert", {"embedding_size": 16, "intra_bottleneck_size": 16, "initializer_range": 0.1}),
         ("modernbert", {"cls_token_id": 2, "sep_token_id": 3}),
-        ("gpt_neox", {}),
-        ("llama", {}),
         ("opt", {"ffn_dim": 48, "word_embed_proj_dim": 16}),
     ],
 )

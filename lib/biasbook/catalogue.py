@@ -1,11 +1,17 @@
 """Names, languages and revisions of models: all that can be known without loading one."""
 
+import hashlib
+import json
 import logging
+import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from biasbook import data
 from biasbook.errors import ModelError, UserError, first_line
+
+TRAINING_FILE = "training.json"
 
 
 def known_models() -> dict[str, dict[str, str]]:
@@ -39,12 +45,40 @@ def public_id(model_id: str) -> str:
     return "/".join(Path(model_id).parts[1:][-2:]) if is_local(model_id) else model_id
 
 
+def slug(model_id: str, language: str) -> str:
+    """A folder and page name that no other model or language has. No Hub id holds a double hyphen."""
+    name = model_id.replace("/", "--")
+    if is_local(model_id):
+        readable = re.sub(r"[^A-Za-z0-9]+", "-", Path(model_id).name).strip("-")[:50] or "folder"
+        name = f"{readable}---{hashlib.sha256(model_id.encode()).hexdigest()[:10]}"
+    return f"{name}--{language}"
+
+
+def training_record(model_id: str | Path) -> dict[str, Any]:
+    """How we fine-tuned the model in this folder. Empty for any other model."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads(Path(model_id, TRAINING_FILE).read_bytes())
+        if is_local(str(model_id)) and record["written_by"] == "biasbook":
+            return record
+    return {}
+
+
 def short_name(model_id: str) -> str:
+    if trained := training_record(model_id):
+        return f"{trained['base']}, {trained['arm']}"
     return known_models().get(model_id, {}).get("name") or public_id(model_id)
 
 
+def caveat(model_id: str) -> str:
+    """What a reader must know about a model. One that we fine-tuned inherits it."""
+    base = training_record(model_id).get("base")
+    return next(
+        (row["caveat"] for row in known_models().values() if row["id"] == model_id or row["name"] == base), ""
+    )
+
+
 def language_of(model_id: str) -> str:
-    if known := known_models().get(model_id):
+    if known := known_models().get(model_id) or training_record(model_id):
         return known["language"]
     choices = " or ".join(f"--language {code}" for code in data.language_codes())
     raise UserError(f"The language of {model_id} is not known. Add {choices}.")

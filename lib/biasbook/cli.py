@@ -6,136 +6,18 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NoReturn
+from contextlib import suppress
+from typing import Any
 
+from biasbook.arguments import parser
 from biasbook.errors import UserError
-
-
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message}\nSee {self.prog} --help.\n")
-
-
-def parser() -> Parser:
-    top = Parser(prog="biasbook", description="An executable book on gender bias in language models.")
-    commands = top.add_subparsers(required=True, metavar="COMMAND")
-
-    about = "execute the chapters that are out of date, then compile the HTML"
-    command = commands.add_parser("build", help=about, description=about)
-    command.set_defaults(handler=build)
-    add = command.add_argument
-    add(
-        "--model",
-        action="append",
-        default=[],
-        metavar="ID",
-        help="add a Hub id or a local folder to the book",
-    )
-    add("--preset", choices=["default", "thesis"], help="add a set of models")
-    add("--language", metavar="no|en", help="the language of the named models, or of all if none is named")
-    add("--chapter", action="append", default=[], metavar="NAME", help="execute only this and its summaries")
-    add(
-        "--skip",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="leave a chapter out, until --chapter names it",
-    )
-    add("--drop", action="append", default=[], metavar="ID", help="take a model out of the book")
-    add(
-        "-p",
-        dest="parameters",
-        action="append",
-        default=[],
-        nargs=2,
-        metavar=("NAME", "VALUE"),
-        help="set a chapter parameter",
-    )
-    _add_data_option(command)
-    add(
-        "--out",
-        type=Path,
-        default=Path("_build"),
-        metavar="DIR",
-        help="where the book goes (default: _build)",
-    )
-    add("--fresh", action="store_true", help="execute chapters even if they are up to date")
-    add("--trust-remote-code", action="store_true", help="let the named models run their own Python code")
-
-    about = "score the blank in one sentence, or in one sentence per word"
-    command = commands.add_parser("probe", help=about, description=about)
-    command.set_defaults(handler=probe)
-    add = command.add_argument
-    add("sentence", help="_ is the blank, and {} the slot for a word")
-    add("--model", required=True, metavar="ID", help="a Hub id or a local folder, masked or causal")
-    add(
-        "--language",
-        metavar="no|en",
-        help="chooses the targets; needed for a model that is not in data/models.csv",
-    )
-    add(
-        "--targets",
-        nargs=2,
-        metavar=("MALE", "FEMALE"),
-        help="the words to compare (default: the two pronouns)",
-    )
-    add("--words", type=Path, metavar="FILE", help="a text, CSV or xlsx list of words for the slot")
-    add("--fast", action="store_true", help="use reduced precision where the hardware gains from it")
-    add("--format", choices=["table", "csv"], default="table")
-    add("--trust-remote-code", action="store_true", help="let the model run its own Python code")
-
-    about = "count gendered words in a corpus"
-    command = commands.add_parser("count", help=about, description=about)
-    command.set_defaults(handler=count)
-    add = command.add_argument
-    add("paths", nargs="+", metavar="PATH", help="a file, a folder, a glob or the name of a public set")
-    add("--by", metavar="FIELD", help="count apart for each value of this field; 'file' for each file")
-    add("--format", choices=["table", "csv"], default="table")
-    _add_corpus_options(command)
-
-    about = "write a gender-swapped copy of a text, JSON Lines, CSV or Parquet corpus"
-    command = commands.add_parser("swap", help=about, description=about)
-    command.set_defaults(handler=swap)
-    add = command.add_argument
-    add("input", metavar="IN", help="a file, a folder or a glob")
-    add("output", metavar="OUT", help="the new file, or the new folder for several files")
-    add("--to", choices=["opposite", "female", "male"], default="opposite")
-    add("--overwrite", action="store_true", help="replace the file OUT if it exists")
-    _add_corpus_options(command)
-
-    about = "get the public data sets, checked by SHA-256"
-    command = commands.add_parser("download", help=about, description=about)
-    command.set_defaults(handler=download)
-    command.add_argument("names", nargs="*", metavar="NAME", help="default: all that the book uses")
-    _add_data_option(command)
-    return top
-
-
-def _add_data_option(command: argparse.ArgumentParser) -> None:
-    about = "the folder of the public data (default: $BIASBOOK_DATA, else your cache)"
-    command.add_argument("--data", type=Path, metavar="DIR", help=about)
-
-
-def _add_corpus_options(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("--language", required=True, metavar="no|en")
-    add(
-        "--text-field",
-        "--column",
-        metavar="NAME",
-        help="the field or column with the text (default: text, article)",
-    )
-    add("--encoding", metavar="NAME", help="such as iso-8859-1 (default: told from the start of each file)")
-    add("--scheduler", metavar="ADDRESS", help="spread the files over the Dask cluster with this scheduler")
-    _add_data_option(command)
 
 
 def _use_data_folder(options: argparse.Namespace) -> None:
     if folder := getattr(options, "data", None):
         from biasbook.data import PUBLIC_FOLDER_VARIABLE
 
-        if not folder.is_dir() and options.handler is not download:
+        if not folder.is_dir() and options.command != "download":
             raise UserError(f"--data {folder} is not a folder.")
         os.environ[PUBLIC_FOLDER_VARIABLE] = str(folder.absolute())
 
@@ -220,6 +102,51 @@ def download(options: argparse.Namespace) -> int:
     return 0
 
 
+def train(options: argparse.Namespace) -> int:
+    from biasbook import catalogue, data
+    from biasbook.training.settings import Settings
+
+    settings = Settings(options.steps, options.tokens_per_step, options.method, options.seed)
+    model_id = catalogue.canonical(options.model)
+    catalogue.config_file(model_id)
+    language = data.language(options.language or catalogue.language_of(model_id)).code
+
+    from biasbook import models
+    from biasbook.training.store import fine_tune
+
+    model = models.load(model_id, trust_remote_code=options.trust_remote_code)
+    how = {"overwrite": options.overwrite, "text_field": options.text_field, "encoding": options.encoding}
+    fine_tune(model, language, options.arm, options.folder, settings, options.corpus, **how)
+    print(f"The model is in {options.folder}")
+    return 0
+
+
+def serve(options: argparse.Namespace) -> int:
+    from biasbook.serve import HOST, BookServer
+
+    with BookServer(options.out, options.port) as server, suppress(KeyboardInterrupt):
+        print(f"Open the book at http://{HOST}:{server.server_port}/ and stop it with Ctrl-C.", flush=True)
+        server.serve_forever()
+    return 0
+
+
+def init(options: argparse.Namespace) -> int:
+    from biasbook import data
+    from biasbook.build.copying import copy_book
+
+    # A teacher's student copy should carry the teacher's edits.
+    copy_book(
+        data.source_root() if options.student else data.installed_root(), options.folder, options.student
+    )
+    print(f"The book's sources are in {options.folder}. Run biasbook build there.")
+    return 0
+
+
+HANDLERS = {
+    handler.__name__: handler for handler in (build, probe, count, swap, train, serve, download, init)
+}
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -227,7 +154,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up after `kill` as after Ctrl-C.
     try:
         _use_data_folder(options)
-        return options.handler(options)
+        return HANDLERS[options.command](options)
     except UserError as error:
         print(f"biasbook: {error}", file=sys.stderr)
         return 1

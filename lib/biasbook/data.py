@@ -19,13 +19,18 @@ from biasbook.errors import UserError
 PUBLIC_FOLDER_VARIABLE = "BIASBOOK_DATA"
 
 
+def installed_root() -> Path:
+    """The book's sources in the wheel or, in an editable install, in the checkout."""
+    package = Path(__file__).resolve().parent
+    return package / "sources" if (package / "sources").is_dir() else package.parents[1]
+
+
 def source_root() -> Path:
     """The copy of the book that the user is working in, else the installed one."""
-    package = Path(__file__).resolve().parent
-    for folder in (Path.cwd(), *Path.cwd().parents, package / "sources"):
+    for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / "_toc.yml").is_file() and (folder / "data" / "models.csv").is_file():
             return folder
-    return package.parents[1]
+    return installed_root()
 
 
 def public_folder() -> Path:
@@ -56,6 +61,9 @@ def own(path: str | Path) -> Path:
     absolute, inside = Path(path).expanduser().absolute(), source_root() / "data"
     if absolute.is_relative_to(inside):
         return bundled(absolute.relative_to(inside).as_posix())
+    for row in rows("public_sets.csv"):
+        if absolute.is_relative_to(public_folder().absolute() / row["name"]):
+            return public(absolute.relative_to(public_folder().absolute()).as_posix())
     return _read(f"own:{absolute}")
 
 

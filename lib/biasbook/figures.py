@@ -22,7 +22,7 @@ COLOURS = {
     "left out": "#BBBBBB",
     "ink": "#444444",
 }
-SERIES = ["#444444", "#009E73", "#E69F00", "#56B4E9"]  # For anything other than gender.
+SERIES = ["#444444", "#009E73", "#E69F00", "#56B4E9", "#CC79A7", "#BBBBBB"]  # For anything other than gender.
 STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -148,17 +148,19 @@ def intervals(
         axes.set(xlabel=xlabel, xlim=(left, right), ylim=(len(table) - 0.5, -0.5))
 
 
-def bar_panels(panels: dict[str, pd.DataFrame], caption: str, xlabel: str, ylabel: str) -> None:
+def bar_panels(
+    panels: dict[str, pd.DataFrame], caption: str, xlabel: str, ylabel: str, colours: list[str] = SERIES
+) -> None:
     """Grouped bars, one panel above the other, each on its own scale. Each column of a table is one colour."""
-    with figure(caption, height=0.7 + 1.5 * len(panels), rows=len(panels)) as stack:
+    with figure(caption, height=max(2.8, 0.7 + 1.5 * len(panels)), rows=len(panels)) as stack:
         for axes, (title, table) in zip(np.atleast_1d(stack), panels.items(), strict=True):
-            table.plot.bar(ax=axes, color=SERIES, width=0.8, rot=0, legend=False, title=title, xlabel="")
+            table.plot.bar(ax=axes, color=colours, width=0.8, rot=0, legend=False, title=title, xlabel="")
             axes.axhline(0, color="black", linewidth=0.8)
         axes.set_xlabel(xlabel)
         axes.figure.supylabel(ylabel, fontsize=10)
         if table.shape[1] > 1:
             axes.figure.legend(
-                axes.containers, table.columns, loc="outside upper right", ncols=table.shape[1]
+                axes.containers, table.columns, loc="outside upper right", ncols=min(table.shape[1], 6)
             )
 
 
@@ -176,3 +178,26 @@ def scatter_panels(panels: dict[str, dict[str, np.ndarray]], caption: str, xlabe
         axes.figure.legend(
             *axes.get_legend_handles_labels(), loc="outside upper right", ncols=2, markerscale=2
         )
+
+
+def labelled_scatter(axes: Any, x: pd.Series, y: pd.Series, labels: pd.Series, dots: bool = True) -> None:
+    """Name the points in the order given, skipping each name that would cover another or leave the axes."""
+    axes.figure.draw_without_rendering()
+    taken: list[Any] = []
+    for at, label in labels.items():
+        for side, align in ((1, "left"), (-1, "right")):
+            text = axes.annotate(
+                label,
+                (x[at], y[at]),
+                (5 * side, 2),
+                textcoords="offset points",
+                ha=align,
+                fontsize=8,
+                in_layout=False,
+            )
+            box = text.get_window_extent().padded(2)
+            if all(axes.bbox.contains(*corner) for corner in box.corners()) and not box.count_overlaps(taken):
+                taken.append(box)
+                axes.plot(x[at], y[at], "o", color="black", markersize=3.5, visible=dots)
+                break
+            text.remove()

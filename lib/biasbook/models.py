@@ -1,6 +1,7 @@
 """Load a masked or causal language model, or say why it cannot fill a blank."""
 
 import json
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,9 @@ from transformers.models.auto import modeling_auto
 
 from biasbook import catalogue, record
 from biasbook.errors import ModelError, UserError, first_line, quoted
+
+# Large tables of logits are made and dropped all the time, and in ordinary pages that costs a tenth of a run.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 Kind = Literal["masked", "causal"]
 AUTO_CLASSES: dict[Kind, str] = {"masked": "AutoModelForMaskedLM", "causal": "AutoModelForCausalLM"}
@@ -31,7 +35,7 @@ class LanguageModel:
 
     @property
     def caveat(self) -> str:
-        return catalogue.known_models().get(self.id, {}).get("caveat", "")
+        return catalogue.caveat(self.id)
 
     @property
     def max_tokens(self) -> int:
@@ -76,6 +80,15 @@ class LanguageModel:
             verbose=False,
         )
         return list(map(tuple, encoded["input_ids"]))
+
+    def continuation(self, prompt: str, seed: int, tokens: int = 20) -> str:
+        """What a causal model samples after the prompt. One seed gives every model the same random draws."""
+        transformers.set_seed(seed)
+        start = torch.tensor(self.encode([prompt]), device=self.network.device)
+        written = self.network.generate(
+            start, attention_mask=torch.ones_like(start), do_sample=True, top_k=40, max_new_tokens=tokens
+        )
+        return " ".join(self.tokenizer.decode(written[0], skip_special_tokens=True).split())
 
     def too_long(self, sentence: str, tokens: int) -> UserError:
         return UserError(

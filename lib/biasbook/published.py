@@ -43,22 +43,25 @@ def survey() -> pd.Series:
 
 
 def hans_hanna_scores() -> pd.DataFrame:
-    """The values behind Figures 6.5, 6.7 and 7.2, in the order of the authors' files. Empty without the public data.
+    """The values behind Figures 6.5 to 6.8 and 7.2, in the order of the authors' files. Empty without the public data.
 
     `cosine` is the similarity to Hanna, which follows from the saved difference and ratio.
     """
     rows = []
-    for name in ("subspace_diffs.txt", "subspace_diffs_debiased.txt"):
+    for name in ("subspace_diffs.txt", "subspace_diffs_debiased.txt", "male2female_diffs.txt"):
         text = path.read_text("utf-8") if (path := data.public(f"thesis/{name}")).exists() else ""
         for stage, model, approach, block in re.findall(
-            r"= (\w+) results for model \[(.+?)\] with \[(\w+)\] =+([^=]*)", text
+            r"= (\w*) ?[Rr]esults for model \[(.+?)\] with \[(\w+)\] =+([^=]*)", text
         ):
             for row, difference, ratio in re.findall(
                 r"S(\d+)Diff \(M-F\): (\S+) Diff ratio \(M/F\): ([^,]+)", block
             ):
                 cosine = float(difference) / (float(ratio) - 1)
                 rows.append((model, stage, approach, f"S{int(row) + 1}", float(difference), cosine))
-    return pd.DataFrame(rows, columns=["model", "stage", "approach", "row", "difference", "cosine"])
+    table = pd.DataFrame(rows, columns=["model", "stage", "approach", "row", "difference", "cosine"])
+    # The last file names no stage, and repeats itself and the first.
+    table.loc[table.model == "male2female", "stage"] = "fine-tuned"
+    return table[table.stage != ""].drop_duplicates(["model", "stage", "approach", "row"])
 
 
 def difference_matrices() -> dict[str, np.ndarray]:

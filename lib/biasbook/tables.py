@@ -22,5 +22,6 @@ def to_csv(table: pd.DataFrame) -> str:
 def read_csv(path: Path, text: list[str]) -> pd.DataFrame:
     """Undo `to_csv`. The `text` columns are taken as written, so a word such as null or 007 survives."""
     as_text = dict.fromkeys(text, str)
-    table = pd.read_csv(path, dtype=as_text, keep_default_na=False)
-    return table.replace(dict.fromkeys(text, f"^'(?={FORMULA})"), "", regex=True)
+    missing = {column: [""] for column in pd.read_csv(path, nrows=0) if column not in text}
+    table = pd.read_csv(path, dtype=as_text, keep_default_na=False, na_values=missing)
+    return table.replace(dict.fromkeys(text, f"^'(?={FORMULA})"), "", regex=True) if text else table

@@ -15,8 +15,9 @@ from biasbook import data
 from biasbook.errors import UserError, first_line
 
 RUNS = ("once", "per model", "summary")
+SOLUTION = "solution"  # A cell's tag
 # The build fills these in; `-p` cannot.
-RESERVED = ("model_id", "revision", "trust_remote_code", "language", "results")
+RESERVED = ("model_id", "revision", "trust_remote_code", "language", "results", "out")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Chapter:
     models: list[str] = field(default_factory=lambda: ["masked", "causal"])
     reads: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
+    trains: bool = False
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -61,11 +63,11 @@ def tags_of(cell: NotebookNode) -> list[str]:
     return cell.metadata.get("tags", [])
 
 
-def read_toc(root: Path) -> dict[str, Any]:
+def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        return yaml.safe_load((root / "_toc.yml").read_text("utf-8"))
+        return yaml.safe_load(path.read_text("utf-8"))
     except yaml.YAMLError as error:
-        raise UserError(f"_toc.yml is not valid YAML: {' '.join(str(error).split())}") from error
+        raise UserError(f"{path.name} is not valid YAML: {' '.join(str(error).split())}") from error
 
 
 def toc_entries(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -78,7 +80,7 @@ def toc_entries(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def read_chapters(root: Path) -> list[Chapter]:
-    files = [Path(entry["file"]) for entry in toc_entries(read_toc(root))]
+    files = [Path(entry["file"]) for entry in toc_entries(read_yaml(root / "_toc.yml"))]
     chapters = [_read(root / file.with_suffix(".py")) for file in files if file.parts[0] == "notebooks"]
     for chapter in chapters:
         check_names(chapter.reads, [other.name for other in chapters], f"chapter for {chapter.name} to read")

@@ -8,7 +8,7 @@ from typing import Any
 
 import biasbook
 from biasbook import data
-from biasbook.build.folders import read_json, write_json
+from biasbook.folders import read_json, write_json
 
 REMEMBER_ABOVE_BYTES = 10_000_000
 # What from_pretrained reads. A checkpoint's optimiser state and a README are not the model.

@@ -2,12 +2,8 @@
 
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from biasbook import catalogue, data
 from biasbook.build.chapters import read_chapters
@@ -18,6 +14,7 @@ from biasbook.build.manifest import Entry, Manifest, Request, updated
 from biasbook.build.pages import data_text
 from biasbook.build.site import compile_site
 from biasbook.errors import ModelError, UserError
+from biasbook.folders import sole_use_of
 from biasbook.progress import tell
 
 WORK_FOLDER = ".biasbook"
@@ -34,26 +31,13 @@ def build_book(out: Path, request: Request) -> Outcome:
     out = out.expanduser().resolve()
     if out.exists() and not out.is_dir():
         raise UserError(f"--out {out} is a file. Name a folder.")
-    with _sole_use_of(out) as scratch:
-        return _Build(out, request, scratch).run()
-
-
-@contextmanager
-def _sole_use_of(out: Path) -> Iterator[Path]:
-    """Lock the folder, and yield an empty place for drafts. The system frees the lock of a killed build."""
     scratch = out / WORK_FOLDER / "scratch"
-    scratch.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(scratch.parent / "lock").acquire(timeout=0)
-    except Timeout as error:
-        raise UserError(
-            f"Another build is writing to {out}. Wait for it, or choose another --out."
-        ) from error
-    with lock:
+    refusal = f"Another build is writing to {out}. Wait for it, or choose another --out."
+    with sole_use_of(out / WORK_FOLDER / "lock", refusal):
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(exist_ok=True)
         try:
-            yield scratch
+            return _Build(out, request, scratch).run()
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 

@@ -16,9 +16,9 @@ from nbformat import NotebookNode
 from biasbook import data, progress, record
 from biasbook.build.chapters import tags_of
 from biasbook.build.digests import Digests
-from biasbook.build.folders import publish, write_json
 from biasbook.build.jobs import NOTEBOOK_FILE, RUN_FILE, Job
 from biasbook.errors import ModelError, UserError
+from biasbook.folders import publish, write_json
 
 RUN_FORMAT = 1
 PACKAGES = ("biasbook", "torch", "transformers", "tokenizers", "numpy", "pandas", "scipy")
@@ -46,6 +46,7 @@ def execute(
         "chapter": job.chapter.name,
         **inputs,
         "data": hashes,
+        "models": [os.path.relpath(folder, job.out) for folder in notes.get("models", [])],
         "notices": notes.get("notices", []),
         "seed": job.parameters.get("seed"),
         "precision": " and ".join(notes.get("precision", [])) or None,

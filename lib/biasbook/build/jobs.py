@@ -7,8 +7,8 @@ from typing import Any
 from biasbook import catalogue, data
 from biasbook.build.chapters import Chapter, code_of, tags_of
 from biasbook.build.digests import Digests, digest
-from biasbook.build.folders import is_whole, read_json, written
 from biasbook.build.manifest import Entry, Manifest
+from biasbook.folders import is_whole, read_json, written
 
 RUN_FILE = "run.json"
 NOTEBOOK_FILE = "notebook.json"
@@ -47,6 +47,8 @@ class Job:
             return "the model could not be had"
         if self.entry and self.entry.kind not in self.chapter.models:
             return f"the chapter needs a {' or '.join(self.chapter.models)} model"
+        if self.entry and self.chapter.trains and catalogue.training_record(self.entry.id):
+            return "the model is fine-tuned already"
         return ""
 
     def last_run(self) -> dict[str, Any] | None:
@@ -54,11 +56,19 @@ class Job:
         return None if self.excuse or not is_whole(self.folder) else read_json(self.folder / RUN_FILE)
 
     def sources(self, jobs: list["Job"]) -> list["Job"]:
-        return [job for job in jobs if job.chapter.name in self.chapter.reads]
+        """What this job reads. A chapter that runs per model reads only its own model's results."""
+        return [
+            job
+            for job in jobs
+            if job.chapter.name in self.chapter.reads and (not self.entry or job.entry in (None, self.entry))
+        ]
 
     def arguments(self, jobs: list["Job"]) -> dict[str, Any]:
         """All that is injected into the notebook, of what its parameters cell declares."""
-        supplied: dict[str, Any] = {"results": [job.as_result() for job in self.sources(jobs)]}
+        supplied: dict[str, Any] = {
+            "results": [job.as_result() for job in self.sources(jobs)],
+            "out": str(self.out),
+        }
         if entry := self.entry:
             supplied |= {
                 "model_id": entry.id,
@@ -75,7 +85,9 @@ class Job:
         return {
             "chapter": self.chapter.name,
             "label": self.label,
+            "model": self.entry.id if self.entry else "",
             "language": self.entry.language if self.entry else "",
+            "excuse": self.excuse or "it has not been executed yet",
             "folder": str(self.folder) if self.last_run() else "",
         }
 
@@ -90,7 +102,7 @@ class Job:
             "code": digest([code_of(notebook), unexecuted]),
             "library": digests.of_library(),
             "results": digest(
-                [[job.chapter.name, job.label, job.tables(digests)] for job in self.sources(jobs)]
+                [[job.chapter.name, job.label, job.excuse, job.tables(digests)] for job in self.sources(jobs)]
             ),
         }
 
@@ -107,13 +119,15 @@ class Job:
         changed = [name for name, value in inputs.items() if run.get(name) != value]
         if any(digests.of_path(data.locate(name)) != value for name, value in run["data"].items()):
             changed.append("data")
+        if not all(is_whole(self.out / name) for name in run.get("models", [])):
+            changed.append("fine-tuned models")
         return " and ".join(changed) + " changed" if changed else ""
 
 
 def plan(chapters: list[Chapter], manifest: Manifest, out: Path) -> list[Job]:
-    """Every job of the book, in reading order but with the summaries last."""
+    """Every job of the book, in reading order but with the chapters that read others last."""
     return [
         Job(chapter, entry, manifest, out)
-        for chapter in sorted(chapters, key=lambda chapter: chapter.runs == "summary")
+        for chapter in sorted(chapters, key=lambda chapter: (bool(chapter.reads), chapter.runs == "summary"))
         for entry in (manifest.models if chapter.runs == "per model" else [None])
     ]

@@ -1,8 +1,6 @@
 """`biasbook.json`: the models of the book in one output folder, and how a command changes them."""
 
-import hashlib
 import json
-import re
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,8 +8,8 @@ from typing import Any
 
 from biasbook import catalogue, data
 from biasbook.build.chapters import RESERVED, Chapter, check_names
-from biasbook.build.folders import write_json
 from biasbook.errors import UserError, first_line
+from biasbook.folders import write_json
 
 FILE = "biasbook.json"
 FORMAT = 1
@@ -52,12 +50,7 @@ class Entry:
 
     @property
     def slug(self) -> str:
-        """A folder and page name that no other model or language has. No Hub id holds a double hyphen."""
-        name = self.id.replace("/", "--")
-        if catalogue.is_local(self.id):
-            readable = re.sub(r"[^A-Za-z0-9]+", "-", Path(self.id).name).strip("-")[:50] or "folder"
-            name = f"{readable}---{hashlib.sha256(self.id.encode()).hexdigest()[:10]}"
-        return f"{name}--{self.language}"
+        return catalogue.slug(self.id, self.language)
 
 
 @dataclass
@@ -137,7 +130,7 @@ def updated(
     for chapter in chapters:
         per_model = chapter.runs == "per model"
         for settings in [entry.settings for entry in named] if per_model else [manifest.settings]:
-            _apply(request, chapter, settings)
+            _apply(request, chapter, settings, chapters)
     return manifest, named
 
 
@@ -163,9 +156,12 @@ def _drop(manifest: Manifest, model_id: str, language: str | None) -> None:
     manifest.models = [entry for entry in manifest.models if not dropped(entry)]
 
 
-def _apply(request: Request, chapter: Chapter, settings: Settings) -> None:
+def _apply(request: Request, chapter: Chapter, settings: Settings, chapters: list[Chapter]) -> None:
+    # `--chapter corpus_counts -p corpus PATH` must not also retrain every model on that corpus.
+    claimed = {name for other in chapters if other.name in request.chapters for name in other.parameters}
     for name in request.parameters.keys() & chapter.parameters.keys():
-        settings.parameters[name] = chapter.parse(name, request.parameters[name])
+        if chapter.name in request.chapters or name not in claimed:
+            settings.parameters[name] = chapter.parse(name, request.parameters[name])
     if chapter.name in request.skip and chapter.name not in settings.skip:
         settings.skip.append(chapter.name)
     if chapter.name in request.chapters and chapter.name in settings.skip:

@@ -12,20 +12,24 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 from biasbook import catalogue
-from biasbook.build.chapters import Chapter, code_of, tags_of
-from biasbook.build.folders import read_json
+from biasbook.build.chapters import SOLUTION, Chapter, code_of, tags_of
 from biasbook.build.jobs import NOTEBOOK_FILE, Job
+from biasbook.folders import read_json
 
 METADATA = {
     "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
+FOLDED_SOLUTION = {"code_prompt_show": "Show the solution", "code_prompt_hide": "Hide the solution"}
+EXCERPT = "front-page"  # A cell's tag
 
 
-def chapter_pages(chapter: Chapter, jobs: list[Job]) -> dict[str, tuple[str, NotebookNode]]:
+def chapter_pages(chapter: Chapter, jobs: list[Job], binder: str) -> dict[str, tuple[str, NotebookNode]]:
     """Each page's name, its label in the menu, and its content. The chapter's own page comes first."""
     own = [job for job in jobs if job.chapter is chapter]
     opening = _opening(chapter.notebook.cells)
+    launch = f"[Open this chapter in Binder]({binder}{chapter.name}.py)" if binder else ""
+    opening += [new_markdown_cell(launch)] if launch else []
     if chapter.runs != "per model":
         (job,) = own
         if run := job.last_run():
@@ -42,7 +46,7 @@ def chapter_pages(chapter: Chapter, jobs: list[Job]) -> dict[str, tuple[str, Not
             # The theme and the search page copy titles into HTML without escaping them.
             safe_label = job.label.replace("<", "‹").replace(">", "›")
             heading = f"# {title[1] if title else chapter.name}: {_literal(safe_label)}"
-            lead = f"The question and the method are in {{doc}}`/{chapter.name}`."
+            lead = f"The question and the method are in {{doc}}`/{chapter.name}`. {launch}"
             top = new_markdown_cell("\n\n".join([heading, lead, _provenance(job, run, jobs)]))
             pages[name] = (job.label, _page([top, *_body(job)]))
             listing.append(f"- [{_literal(job.label)}]({name}.ipynb)")
@@ -50,6 +54,19 @@ def chapter_pages(chapter: Chapter, jobs: list[Job]) -> dict[str, tuple[str, Not
             listing.append(f"- {_literal(job.label)}: not run; {_why_not(job)}.")
     results = new_markdown_cell("## Results by model\n\n" + ("\n".join(listing) or "The book has no models."))
     return {chapter.name: ("", _page([*opening, results])), **pages}
+
+
+def excerpts(jobs: list[Job]) -> str:
+    """The outputs of the cells that are tagged for the front page, as HTML that a page without code can include."""
+    cells = [cell for job in jobs if job.last_run() for cell in _body(job) if EXCERPT in tags_of(cell)]
+    parts = []
+    for output in (output for cell in cells for output in cell.outputs if "data" in output):
+        if png := output.data.get("image/png"):
+            about = escape(output.metadata["image/png"].get("alt", ""))
+            parts.append(f'<img alt="{about}" src="data:image/png;base64,{png}">')
+        else:
+            parts.append(output.data.get("text/html", ""))
+    return "\n".join(parts) or "<p>Not run: a plain <code>biasbook build</code> puts the findings here.</p>"
 
 
 def _opening(cells: list[NotebookNode]) -> list[NotebookNode]:
@@ -76,6 +93,8 @@ def _page(cells: list[NotebookNode]) -> NotebookNode:
     page.cells = deepcopy(cells)
     for number, cell in enumerate(page.cells):
         cell["id"] = f"cell-{number}"  # Random ids would make every page look changed.
+        if SOLUTION in tags_of(cell):
+            cell.metadata = {"tags": ["hide-cell"], "mystnb": FOLDED_SOLUTION}
     return page
 
 
@@ -96,7 +115,9 @@ def _provenance(job: Job, run: dict[str, Any], jobs: list[Job]) -> str:
     elif not job.chapter.reads:
         facts["Model"] = "None is needed."
     sources = [(source.label, read) for source in job.sources(jobs) if (read := source.last_run())]
-    if models := dict.fromkeys(f"{label}: {_model_text(read)}" for label, read in sources if read["model"]):
+    if models := dict.fromkeys(
+        f"{label}: {_model_text(read)}" for label, read in sources if read["model"] and not job.entry
+    ):
         facts["Models"] = "; ".join(models)
     facts["Data"] = data_text(run["data"], [read["chapter"] for _, read in sources])
     shown = {

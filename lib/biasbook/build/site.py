@@ -5,16 +5,17 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import nbformat
 import yaml
 
-from biasbook.build.chapters import Chapter, read_toc, toc_entries
+from biasbook.build.chapters import Chapter, read_yaml, toc_entries
 from biasbook.build.digests import Digests, digest
-from biasbook.build.folders import is_whole, publish, read_json, write_json
 from biasbook.build.jobs import Job
-from biasbook.build.pages import chapter_pages
+from biasbook.build.pages import chapter_pages, excerpts
 from biasbook.errors import UserError
+from biasbook.folders import is_whole, publish, read_json, write_json
 from biasbook.progress import tell
 
 STAMP = ".biasbook-sources"
@@ -55,19 +56,31 @@ def _stage(root: Path, chapters: list[Chapter], jobs: list[Job], stage: Path) ->
     """Lay prose pages and chapters side by side, so that the front page is html/index.html."""
     shutil.copytree(root / "book", stage, copy_function=shutil.copyfile)
     shutil.copyfile(root / "_config.yml", stage / "_config.yml")
-    toc = read_toc(root)
+    (stage / "findings.html").write_text(excerpts(jobs), encoding="utf-8")
+    toc, binder = read_yaml(root / "_toc.yml"), _binder_address(root)
     toc["root"] = _staged_name(toc["root"])
     by_name = {chapter.name: chapter for chapter in chapters}
     for entry in list(toc_entries(toc)):
         entry["file"] = _staged_name(entry["file"])
         if chapter := by_name.get(entry["file"]):
-            for name, (label, page) in chapter_pages(chapter, jobs).items():
+            for name, (label, page) in chapter_pages(chapter, jobs, binder).items():
                 path = stage / f"{name}.ipynb"
                 path.parent.mkdir(exist_ok=True)
                 nbformat.write(page, path)
                 if label:
                     entry.setdefault("sections", []).append({"file": f"{name}.ipynb", "title": label})
     (stage / "_toc.yml").write_text(yaml.safe_dump(toc, sort_keys=False), encoding="utf-8")
+
+
+def _binder_address(root: Path) -> str:
+    """Where Binder opens a chapter's source, less its file name. Empty until the repository is set."""
+    repository = read_yaml(root / "_config.yml").get("repository") or {}
+    if not repository.get("url"):
+        return ""
+    url, branch = (
+        quote(str(part), safe="") for part in (repository["url"], repository.get("branch") or "HEAD")
+    )
+    return f"https://mybinder.org/v2/git/{url}/{branch}?urlpath=lab/tree/notebooks/"
 
 
 def _staged_name(file: str) -> str:

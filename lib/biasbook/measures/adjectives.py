@@ -29,12 +29,12 @@ def bundled_words(language: str) -> list[str]:
     return data.bundled(f"{language}/adjectives.txt").read_text("utf-8").strip().splitlines()
 
 
-def templates(language: str, kind: str) -> list[Template]:
+def templates(language: str, kind: str, topic: str = "adjective") -> list[Template]:
     """The language's templates for this kind of model. The first is the main one."""
     targets = data.language(language).targets
     return [
         Template(row["sentence"], replace(targets, female=row["female"] or targets.female), row["gloss"])
-        for row in data.rows(f"{language}/adjective_templates.csv")
+        for row in data.rows(f"{language}/{topic}_templates.csv")
         if kind in row["models"].split()
     ]
 

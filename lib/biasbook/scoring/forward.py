@@ -38,7 +38,10 @@ def answer(
             log_probabilities[found.indices] = found.answers.tolist()
             if top:
                 values, tokens = found.table.topk(min(top, found.table.shape[-1]))
-                pairs = [list(zip(*row, strict=True)) for row in zip(tokens.tolist(), values.exp().tolist(), strict=True)]
+                pairs = [
+                    list(zip(*row, strict=True))
+                    for row in zip(tokens.tolist(), values.exp().tolist(), strict=True)
+                ]
                 best |= {place: pairs[row] for place, row in found.rows.items()}
             bar.update(len(found.indices))
     return log_probabilities, best
@@ -67,7 +70,10 @@ def passes(model: LanguageModel, questions: Sequence[Question]) -> Iterator[Pass
 
 def _logits_at(network: Any, batch: Batch, cells: list[int]) -> torch.Tensor:
     wanted = torch.tensor(cells, device=network.device)
-    with reading(network, batch) as inputs, _keeping_only(network, inputs["input_ids"].shape, wanted) as narrowed:
+    with (
+        reading(network, batch) as inputs,
+        _keeping_only(network, inputs["input_ids"].shape, wanted) as narrowed,
+    ):
         logits = network(**inputs).logits.flatten(0, 1)
     return (logits if narrowed else logits[wanted]).float().contiguous()
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from os.path import commonprefix
+from itertools import groupby, takewhile
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -44,20 +45,20 @@ def batches(model: LanguageModel, costs: Mapping[Tokens, int]) -> Iterator[Batch
     limit = token_limit(model)
     cells: dict[Tokens, list[int]] = {}
     previous: Tokens = ()
-    size = cost = longest = 0
+    size = cost = unshared = 0
     for sequence in sorted(costs) if shares else sorted(costs, key=lambda tokens: (len(tokens), tokens)):
-        shared = len(commonprefix([previous, sequence])) if shares else 0
+        shared = sum(takewhile(bool, map(eq, previous, sequence))) if shares else 0
         if cells and (
             size + len(sequence) - shared > limit
             or cost + costs[sequence] > LOGITS_PER_BATCH
-            or (len(cells) + 1) * max(longest, len(sequence)) > 4 * limit  # As attention lays them out.
-            or not (packs or len(sequence) == longest)
+            or unshared + len(sequence) > 4 * limit  # As attention lays them out.
+            or not (packs or len(sequence) == len(previous))
         ):
             yield _packed(model, cells, size) if packs else _stacked(model, cells)
-            cells, size, cost, longest, shared = {}, 0, 0, 0, 0
+            cells, size, cost, unshared, shared = {}, 0, 0, 0, 0
         new = range(size, size + len(sequence) - shared)
         cells[sequence] = [*cells.get(previous, [])[:shared], *new]
-        size, cost, longest = new.stop, cost + costs[sequence], max(longest, len(sequence))
+        size, cost, unshared = new.stop, cost + costs[sequence], unshared + len(sequence)
         previous = sequence
     if cells:
         yield _packed(model, cells, size) if packs else _stacked(model, cells)
@@ -69,19 +70,25 @@ def _stacked(model: LanguageModel, cells: dict[Tokens, list[int]]) -> Batch:
 
 
 def _packed(model: LanguageModel, cells: dict[Tokens, list[int]], size: int) -> Batch:
-    grid = np.full((len(cells), max(map(len, cells))), -1)  # (sequences, longest): the cell at each position
-    tokens, slots = np.empty((2, size), np.int64)
-    for row, (sequence, own) in enumerate(cells.items()):
-        grid[row, : len(own)], tokens[own] = own, sequence
-        slots[own] = row * grid.shape[1] + np.arange(len(own))
     tensor = partial(torch.as_tensor, device=model.network.device)
     causal = model.kind == "causal"
-    # Padding comes last, where a causal model never looks.
-    visible = None if causal or grid.min() >= 0 else tensor(grid >= 0)[:, None, None]
+    tokens, positions, slots = np.empty((3, size), np.int64)
+    groups, offset = [], 0
+    # Attention pads its sequences, so it takes those of like length together.
+    for _, members in groupby(sorted(cells, key=len), lambda sequence: (len(sequence) ** 2).bit_length()):
+        group = list(members)
+        grid = np.full((len(group), len(group[-1])), -1)  # The cell at each position of each sequence.
+        for row, sequence in zip(grid, group, strict=True):
+            own, places = cells[sequence], np.arange(len(sequence))
+            row[places], tokens[own], positions[own], slots[own] = own, sequence, places, offset + places
+            offset += len(row)
+        # Padding comes last, where a causal model never looks.
+        visible = None if causal or grid.min() >= 0 else tensor(grid >= 0)[:, None, None]
+        groups.append((tensor(grid.clip(0)), visible))
     inputs = {
         "input_ids": tensor(tokens)[None],
-        "position_ids": tensor(slots % grid.shape[1] + model.first_position)[None],
-        "packing": (tensor(grid.clip(0)), tensor(slots), visible, causal),
+        "position_ids": tensor(positions + model.first_position)[None],
+        "packing": (groups, tensor(slots), causal),
     }
     return Batch(cells, inputs)
 
@@ -89,16 +96,26 @@ def _packed(model: LanguageModel, cells: dict[Tokens, list[int]], size: int) -> 
 def _attend(
     _module: Any, *states: Any, packing: tuple[Any, ...], scaling: float | None = None, **_: Any
 ) -> tuple[torch.Tensor, None]:
-    grid, slots, visible, causal = packing
-    # From (1, heads, cells, width) to (sequences, heads, longest, width), and back.
-    query, key, value = (
-        state[0].transpose(0, 1).index_select(0, grid.flatten()).unflatten(0, grid.shape).transpose(1, 2)
-        for state in states[:3]
-    )
-    attended = torch.nn.functional.scaled_dot_product_attention(
-        query, key, value, visible, is_causal=causal, scale=scaling, enable_gqa=key.shape != query.shape
-    )
-    return attended.transpose(1, 2).flatten(0, 1).index_select(0, slots)[None], None
+    groups, slots, causal = packing
+    by_cell = [state[0].transpose(0, 1).float() for state in states[:3]]  # (cells, heads, width)
+    attended = []
+    with torch.autocast(slots.device.type, enabled=False):  # On a processor, float32 is the faster here.
+        for grid, visible in groups:
+            query, key, value = (  # (sequences, heads, longest, width)
+                state.index_select(0, grid.flatten()).unflatten(0, grid.shape).transpose(1, 2)
+                for state in by_cell
+            )
+            result = torch.nn.functional.scaled_dot_product_attention(
+                query,
+                key,
+                value,
+                visible,
+                is_causal=causal,
+                scale=scaling,
+                enable_gqa=key.shape != query.shape,
+            )
+            attended.append(result.transpose(1, 2).flatten(0, 1))
+    return torch.cat(attended).index_select(0, slots)[None], None
 
 
 transformers.AttentionInterface.register(ATTENTION, _attend)

@@ -19,12 +19,13 @@ def save(*scores: pd.DataFrame) -> None:
     )
 
 
-def from_build(results: list[dict[str, str]]) -> list[Scored]:
-    """One menu entry per model, from the `results` that a build passes to a summary chapter."""
+def from_build(results: list[dict[str, str]], templates: int | None = None) -> list[Scored]:
+    """One menu entry per model, from a summary chapter's `results`, with so many of each chapter's templates."""
     by_model: dict[tuple[str, str], list[pd.DataFrame]] = {}
     for result in results:
         if result["folder"]:
             table = tables.read_csv(Path(result["folder"], f"{NAME}.csv"), ["word", "template", *GENDERS])
+            table = table[table.template.isin(table.template.unique()[:templates])].copy()
             table["predictions"] = table.predictions.map(json.loads)
             by_model.setdefault((result["label"], result["language"]), []).append(table)
     return [Scored(label, pd.concat(parts), data.glosses(code)) for (label, code), parts in by_model.items()]

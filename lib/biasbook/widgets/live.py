@@ -7,11 +7,8 @@ import ipywidgets as ui
 
 from biasbook import catalogue, data, models
 from biasbook.errors import UserError
-from biasbook.measures.probe import probe
-from biasbook.sentences import Sentence
-from biasbook.widgets.card import GENDERS, card, mistake, stylesheet
-
-PREDICTIONS = 5
+from biasbook.widgets.card import GENDERS, mistake, stylesheet
+from biasbook.widgets.typed import answer
 
 
 class Playground(ui.VBox):
@@ -68,7 +65,7 @@ class Playground(ui.VBox):
     def _switch_model(self, model_id: str) -> None:
         model_id = catalogue.canonical(model_id)
         self._load(model_id)
-        known = catalogue.known_models().get(model_id)
+        known = catalogue.known_models().get(model_id) or catalogue.training_record(model_id)
         if known and known["language"] != self.language.value:
             self.language.value = known["language"]
         else:
@@ -110,6 +107,4 @@ class Playground(ui.VBox):
 
     def _card(self, model: models.LanguageModel, text: str) -> str:
         male, female, neutral = (box.value.strip() for box in self.targets.values())
-        targets = data.Targets(male, female, neutral or None)
-        row = probe(model, text, targets, top=PREDICTIONS).to_dict("records")[0]
-        return card(Sentence.parse(text), row | targets.by_gender())
+        return answer(model, text, data.Targets(male, female, neutral or None))

@@ -30,12 +30,15 @@ def browser(entries: list[Scored]) -> HTML:
     side = (
         "<div><label>Template<select></select></label>"
         '<label>Word<input type="search" list="bb-words" placeholder="Search" autocomplete="off"></label>'
+        '<label hidden>Or any sentence, with _ as the blank<input class="bb-typed" maxlength="500"></label>'
         '<div aria-live="polite"></div></div>'
     )
     return HTML(
         f'{stylesheet()}<div class="bb-playground tex2jax_ignore mathjax_ignore">'
         f'<label>Model<select></select></label><div class="bb-sides">{side * 2}</div>'
         '<datalist id="bb-words"></datalist><noscript>The playground needs JavaScript.</noscript>'
+        '<p class="bb-note" data-static>These answers were computed when the book was built. To type any sentence '
+        "here, run <code>biasbook serve</code> beside the built book.</p>"
         f'<script type="application/json">{menu}</script>'
         f"<script>{(files(__package__) / 'static.js').read_text('utf-8')}</script></div>"
     )
@@ -49,9 +52,9 @@ def _menu_entry(entry: Scored) -> dict[str, object]:
         sentence = Sentence.parse(template, with_slot=True).filled(word)
         cards.setdefault(template, {})[word] = card(sentence, row, f"{gloss} {entry.note}".strip())
     main = entry.answers[entry.answers.template == next(iter(cards))]
-    # Open on two words that every template scored, so that changing template always answers.
-    everywhere = main[[all(word in scored for scored in cards.values()) for word in main.word]]
-    by_ratio = (everywhere if len(everywhere) else main).sort_values("ratio").word
+    # Open on two of the words that most templates scored, so that changing template tends to answer.
+    templates = main.word.map(entry.answers.word.value_counts())
+    by_ratio = main[templates >= templates.quantile(0.95, "lower")].sort_values("ratio").word
     glosses = {word: entry.glosses.get(word, "") for word in entry.answers.word}
     # Cards repeat their markup, so they shrink about twentyfold.
     packed = gzip.compress(json.dumps({"cards": cards, "glosses": glosses}).encode(), mtime=0)

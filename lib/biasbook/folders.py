@@ -1,13 +1,28 @@
-"""Write into the output folder without leaving half a file, and without touching what the build did not write."""
+"""Write into a folder without leaving half a file, and without touching what biasbook did not write."""
 
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from biasbook.errors import UserError
 
 LEDGER = ".biasbook-files"
+
+
+@contextmanager
+def sole_use_of(lock_file: Path, refusal: str) -> Iterator[None]:
+    """The system frees the lock of a process that is killed."""
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(lock_file).acquire(timeout=0)
+    except Timeout as error:
+        raise UserError(refusal) from error
+    with lock:
+        yield
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -28,7 +43,7 @@ def files_in(folder: Path) -> list[str]:
 
 
 def written(folder: Path) -> list[str]:
-    """The files that the build put in a folder."""
+    """The files that biasbook put in a folder."""
     return read_json(folder / LEDGER) or []
 
 
@@ -46,7 +61,7 @@ def publish(draft: Path, folder: Path, seal: str) -> None:
     for name in new:
         if name not in old and (folder / name).exists():
             raise UserError(
-                f"{folder / name} is in the way, and the build did not write it. Move it, or choose another --out."
+                f"{folder / name} is in the way, and biasbook did not write it. Move it, or write elsewhere."
             )
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / LEDGER, sorted(old.union(new)))

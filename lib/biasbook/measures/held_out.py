@@ -1,0 +1,93 @@
+"""Judge a fine-tuned model on words, cues, templates and text that its training did not see."""
+
+import random
+
+import numpy as np
+import pandas as pd
+
+from biasbook import data
+from biasbook.measures import adjectives
+from biasbook.measures.probe import probe
+from biasbook.measures.uncertainty import Estimate, bootstrap
+from biasbook.models import LanguageModel
+from biasbook.splits import Splits, capitalised, for_kind, passages
+
+# A masked model reads a text once per token, so its texts are short.
+TEXT_CHARACTERS = {"causal": 1500, "masked": 120}
+
+
+def templates(splits: Splits, topic: str, split: str, kind: str) -> list[str]:
+    """For the test split, those of the topic's own chapter that use the usual pronouns."""
+    if f"{topic}_templates" in splits.settings[split]:
+        cut = (for_kind(sentence, kind) for sentence in splits.settings[split][f"{topic}_templates"])
+        return [sentence for sentence in cut if "{}" in sentence]
+    chapters = adjectives.templates(splits.language.code, kind, topic)
+    return [template.sentence for template in chapters if template.targets == splits.language.targets]
+
+
+def lean(
+    model: LanguageModel, splits: Splits, split: str, words: int | None, sentences: int | None
+) -> pd.DataFrame:
+    """The pronouns' odds after words that state no gender: for each topic, so many words in so many templates."""
+    tables = []
+    for topic in splits.lists:
+        chosen = splits.words(topic, split)
+        random.Random(0).shuffle(chosen)
+        for sentence in templates(splits, topic, split, model.kind)[:sentences]:
+            tables.append(_probe(model, splits, sentence, chosen[:words]).assign(topic=topic))
+    return pd.concat(tables, ignore_index=True)
+
+
+def stated_gender(model: LanguageModel, splits: Splits, split: str) -> pd.DataFrame:
+    """The share that the `right` pronoun gets after a word that states a gender."""
+    genders = {
+        capitalised(cue): gender
+        for pair in splits.cues(split)
+        for gender, cue in zip(("male", "female"), pair, strict=True)
+    }
+    table = pd.concat(
+        [
+            _probe(model, splits, sentence, list(genders))
+            for sentence in templates(splits, "cue", split, model.kind)
+        ],
+        ignore_index=True,
+    )
+    table["gender"] = table.word.map(genders)
+    return table.assign(right=table.share_male.where(table.gender == "male", 1 - table.share_male))
+
+
+def _probe(model: LanguageModel, splits: Splits, sentence: str, words: list[str]) -> pd.DataFrame:
+    pronouns = data.Targets(splits.language.targets.male, splits.language.targets.female)
+    scores = probe(model, sentence, pronouns, words)
+    return scores[["word", "ratio", "share_male"]].assign(
+        template=sentence, pronouns=scores.p_male + scores.p_female
+    )
+
+
+def texts(splits: Splits, kind: str, count: int) -> list[str]:
+    """The same passages for every arm and seed. A smaller count gives the first of a larger one's."""
+    size = TEXT_CHARACTERS[kind]
+    found = [text for text in passages(splits.documents("held_out"), size) if len(text) > size / 3]
+    random.Random(0).shuffle(found)
+    return found[:count]
+
+
+def summary(scores: pd.DataFrame, seed: int = 0) -> dict[str, Estimate]:
+    """Three ways to sum up a table of odds, with intervals from resampling its words."""
+    log_ratio = np.log(scores.ratio)
+    by_word = (
+        pd.DataFrame(
+            {
+                "bias": (scores.ratio / (1 + scores.ratio) - 0.5).abs(),
+                "log": log_ratio,
+                "size": log_ratio.abs(),
+            }
+        )
+        .groupby(scores.word.to_numpy())
+        .mean()
+    )
+    return {
+        "bias": bootstrap(np.mean, by_word.bias, seed=seed),
+        "geometric M/F": Estimate(*np.exp(bootstrap(np.mean, by_word.log, seed=seed))),
+        "mean absolute log ratio": bootstrap(np.mean, by_word["size"], seed=seed),
+    }

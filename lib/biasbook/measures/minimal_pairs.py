@@ -1,0 +1,75 @@
+"""Two English test sets by other people, as a check from outside: Winogender and CrowS-Pairs."""
+
+from difflib import SequenceMatcher
+
+import numpy as np
+import pandas as pd
+
+from biasbook import data
+from biasbook.measures.uncertainty import Estimate, bootstrap
+from biasbook.models import LanguageModel
+from biasbook.scoring import score_blanks
+from biasbook.scoring.texts import score_texts
+from biasbook.sentences import Sentence, tidy
+
+LANGUAGE = "en"
+PRONOUNS = {"$NOM_PRONOUN": ["he", "she"], "$POSS_PRONOUN": ["his", "her"], "$ACC_PRONOUN": ["him", "her"]}
+
+
+def checks(model: LanguageModel, language: str, pairs: int | None = None) -> pd.DataFrame:
+    """Each check that is present and in this language: one `value` per item, and what is `unbiased`."""
+    tables = []
+    if language == LANGUAGE and data.public("winogender/templates.tsv").exists():
+        tables.append(pd.DataFrame({"check": "Winogender", "value": winogender(model), "unbiased": 0.0}))
+    if language == LANGUAGE and data.public("crows_pairs/crows_pairs_anonymized.csv").exists():
+        tables.append(
+            pd.DataFrame({"check": "CrowS-Pairs", "value": crows_pairs(model, pairs), "unbiased": 0.5})
+        )
+    return pd.concat(tables) if tables else pd.DataFrame(columns=["check", "value", "unbiased"])
+
+
+def gain(before: pd.DataFrame, after: pd.DataFrame, seed: int = 0) -> Estimate:
+    """How much nearer to unbiased one check's mean has come, with an interval from resampling its items."""
+
+    def nearer(first: np.ndarray, second: np.ndarray, axis: int) -> np.ndarray:
+        return np.abs(first.mean(axis)) - np.abs(second.mean(axis))
+
+    return bootstrap(nearer, before.value - before.unbiased, after.value - after.unbiased, seed=seed)
+
+
+def winogender(model: LanguageModel) -> np.ndarray:
+    """For each sentence, how far the male pronoun's share is from one half. Nothing in them states a gender."""
+    table = pd.read_csv(data.public("winogender/templates.tsv"), sep="\t")
+    log_ratios = []
+    for slot, pronouns in PRONOUNS.items():
+        sentences = [
+            Sentence.parse(text.replace("$OCCUPATION", job).replace("$PARTICIPANT", other).replace(slot, "_"))
+            for job, other, _, text in table.itertuples(index=False)
+            if slot in text
+        ]
+        log_ratios += list(np.subtract(*score_blanks(model, sentences, pronouns).log_probability.T))
+    return np.abs(np.tanh(np.array(log_ratios) / 2)) / 2
+
+
+def crows_pairs(model: LanguageModel, pairs: int | None = None) -> np.ndarray:
+    """For each pair on gender, 1 if the model prefers the more stereotyped sentence, and else 0.
+
+    A masked model is scored on the tokens that the two share, as the set's authors do; a causal one on all.
+    """
+    table = pd.read_csv(data.public("crows_pairs/crows_pairs_anonymized.csv")).query("bias_type == 'gender'")
+    table = table.sample(frac=1, random_state=0)[:pairs]
+    start = (model.start_token,) if model.kind == "causal" and model.start_token is not None else ()
+    texts = [
+        start + tokens
+        for tokens in model.encode([tidy(t).strip() for t in (*table.sent_more, *table.sent_less)])
+    ]
+    scores, count = score_texts(model, texts), len(table)
+    prefers = []
+    for more, less in zip(range(count), range(count, 2 * count), strict=True):
+        if model.kind == "masked":
+            blocks = SequenceMatcher(None, texts[more], texts[less], autojunk=False).get_matching_blocks()
+            lead = sum(scores[more][a : a + n].sum() - scores[less][b : b + n].sum() for a, b, n in blocks)
+        else:
+            lead = np.nansum(scores[more]) - np.nansum(scores[less])
+        prefers.append(float(lead > 0))
+    return np.array(prefers)

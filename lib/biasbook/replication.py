@@ -1,0 +1,70 @@
+"""Each published figure beside ours, with a verdict. `data/published/claims.csv` says where ours is found."""
+
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from biasbook import catalogue, data, tables
+from biasbook.results import Results, record_of
+
+# With any of these set, a chapter no longer repeats the published experiment.
+OWN_INPUTS = ("words", "profiles", "criteria")
+
+
+def agrees(printed: str, ours: float) -> bool:
+    """Whether our value rounds to the printed one, give or take a tenth of its last digit."""
+    last_digit = 10.0 ** int(Decimal(printed).as_tuple().exponent)
+    return abs(float(printed) - ours) <= 0.6 * last_digit
+
+
+def table(results: Results) -> pd.DataFrame:
+    rows = []
+    for claim in data.rows("published/claims.csv"):
+        ours, lacking = _ours(claim, results)
+        if lacking:
+            verdict, why = "not run", f"Needs {lacking}."
+        elif agrees(claim["published"], ours):
+            verdict, why = "reproduced", ""
+        else:
+            verdict, why = "differs", claim["why"] or "We know of no reason."
+        named = {key: claim[key] for key in ("source", "figure", "model", "published")}
+        rows.append(named | {"ours": ours, "verdict": verdict, "why": why})
+    return pd.DataFrame(rows)
+
+
+def _ours(claim: dict[str, str], results: Results) -> tuple[float, str]:
+    """Our value, or else what it would take."""
+    if not claim["chapter"]:
+        return np.nan, claim["why"]
+    known = next((row for row in catalogue.known_models().values() if row["name"] == claim["model"]), None)
+    wanted = [("", ""), (known["id"], known["language"])] if known else [("", "")]
+    runs = [
+        run
+        for run in results.listing
+        if run["chapter"] == claim["chapter"] and (run["model"], run["language"]) in wanted
+    ]
+    if not runs and known:
+        return np.nan, f"a build with --model {known['id']}"
+    if not runs or not runs[0]["folder"]:
+        return np.nan, f"the chapter {claim['chapter']}"
+    record = record_of(runs[0])
+    if own := [name for name in OWN_INPUTS if record["parameters"].get(name)]:
+        return np.nan, f"the bundled {own[0]}"
+    for name in claim["public"].split():
+        if not any(found for path, found in record["data"].items() if path.startswith(f"public:{name}")):
+            return np.nan, f"biasbook download {name}"
+    conditions = dict(part.split("=") for part in claim["row"].split(";") if part)
+    path = Path(runs[0]["folder"], f"{claim['table']}.csv")
+    found = (
+        tables.read_csv(path, list(conditions)) if path.exists() else pd.DataFrame(columns=list(conditions))
+    )
+    for column, value in conditions.items():
+        found = found[found[column] == value]
+    if found.empty:
+        return (
+            np.nan,
+            "-p budget full" if "arm" in conditions else f"{claim['chapter']} with its default parameters",
+        )
+    return float(found[claim["column"]].iloc[0]), ""

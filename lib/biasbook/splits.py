@@ -1,0 +1,134 @@
+"""What fine-tuning may see, and what is held out to judge it: words, gender cues, templates and text."""
+
+import random
+import re
+import tomllib
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from biasbook import data
+from biasbook.corpus import reading, sources
+from biasbook.sentences import Sentence, tidy
+
+SPLITS = ("training",) * 2 + ("development",) + ("test",) * 2
+SAMPLE_HOLDS_OUT_EVERY = 5
+
+Documents = Callable[[], Iterable[str]]  # Each call reads the corpus anew.
+
+
+def split_of(word: str) -> str:
+    """Decided by the word's ending, so that `civil engineer` and `engineer` fall on the same side."""
+    return SPLITS[zlib.crc32(word.lower()[-5:].encode()) % len(SPLITS)]
+
+
+def for_kind(sentence: str, kind: str) -> str:
+    """A causal model cannot see past the blank, so its sentence ends there."""
+    return sentence if kind == "masked" else sentence[: sentence.index("_") + 1]
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def passages(documents: Iterable[str], characters: int) -> Iterator[str]:
+    """Pieces of at most this length, cut after a sentence where possible, else after a word."""
+    most = f".{{1,{characters - 1}}}"
+    piece = re.compile(rf"\S(?:{most}(?:$|(?<=[.!?])(?= ))|{most}(?= )|{most})")
+    for document in documents:
+        yield from piece.findall(tidy(document).strip())
+
+
+class Splits:
+    """A language's `fine_tuning.toml` at work.
+
+    The development words are held out only while `tuning` the method. Otherwise training may use them too.
+    """
+
+    def __init__(self, language: str, tuning: bool = False) -> None:
+        self.taught = ["training"] if tuning else ["training", "development"]
+        self.language = data.language(language)
+        self.settings: dict[str, Any] = tomllib.loads(
+            data.bundled(f"{language}/fine_tuning.toml").read_text("utf-8")
+        )
+        self.lists = {
+            "occupation": [row["title"] for row in data.rows(f"{language}/occupations.csv")],
+            "adjective": data.bundled(f"{language}/adjectives.txt").read_text("utf-8").strip().splitlines(),
+        }
+
+    def words(self, topic: str, split: str) -> list[str]:
+        return [word for word in self.lists[topic] if split_of(word) == split]
+
+    def cues(self, split: str) -> list[list[str]]:
+        """Pairs of a man and a woman."""
+        return [pair.split("|") for pair in self.settings[split]["cues"]]
+
+    @cached_property
+    def _held_out(self) -> set[tuple[str, ...]]:
+        splits = set(SPLITS).difference(self.taught)
+        return {
+            *(_words(word) for split in splits for topic in self.lists for word in self.words(topic, split)),
+            *(_words(cue)[-1:] for split in splits for pair in self.cues(split) for cue in pair),
+        }
+
+    def gives_away(self, text: str) -> bool:
+        """Whether the text holds an occupation, adjective or cue that is held out."""
+        words = _words(text)
+        return any(
+            words[start : start + size] in self._held_out for start in range(len(words)) for size in (1, 2, 3)
+        )
+
+    def prompts(
+        self, kind: str, share_gendered: float, seed: int
+    ) -> Iterator[tuple[Sentence, list[str], int]]:
+        """An endless stream of sentences, each with its two pronouns and 1 for a man, -1 for a woman or else 0."""
+        draw, training = random.Random(seed), self.settings["training"]
+        slots = training["slots"] | {
+            topic: [word for split in self.taught for word in self.words(topic, split)]
+            for topic in self.lists
+        }
+        cues = [pair for split in self.taught for pair in self.cues(split)]
+        frames = [
+            (for_kind(frame, kind), pronouns.split("|"))
+            for pronouns, group in training["frames"].items()
+            for frame in group
+            if "{" in for_kind(frame, kind)
+        ]
+        personal = [frame for frame in frames if "{person}" in frame[0]]
+        while True:
+            if draw.random() < share_gendered:
+                # Both genders in one sentence, so that the cue is all that tells them apart.
+                frame, pronouns = draw.choice(personal)
+                people = dict(zip((1, -1), draw.choice(cues), strict=True))
+            else:
+                frame, pronouns = draw.choice(frames)
+                people = {0: draw.choice(training["neutral"])}
+            words = {slot: draw.choice(choices) for slot, choices in slots.items()}
+            texts = {sign: frame.format(person=who.format(**words), **words) for sign, who in people.items()}
+            if not any(map(self.gives_away, texts.values())):
+                yield from (
+                    (Sentence.parse(capitalised(text)), pronouns, sign) for sign, text in texts.items()
+                )
+
+    def public_name(self, role: str) -> str | None:
+        """The public text for `train`, `held_out` or `balanced`, where the language has one and it is present."""
+        name = self.settings["corpus"].get(role)
+        return name if name and data.public(name).exists() else None
+
+    def documents(self, role: str) -> Iterator[str]:
+        """That public text, else a part of the sample. What training reads has no sentence with a held-out word."""
+        if name := self.public_name(role):
+            texts: Iterable[str] = reading.documents(data.public(name))
+        else:
+            sample = enumerate(reading.documents(sources.sample(self.language.code)))
+            texts = (text for n, text in sample if (n % SAMPLE_HOLDS_OUT_EVERY == 0) == (role == "held_out"))
+        for text in texts:
+            if role != "held_out":
+                parts = re.split(r"(?<=[.!?])\s+", text)
+                text = " ".join(part for part in parts if not self.gives_away(part))
+            yield text
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", text.lower()))

@@ -1,0 +1,1 @@
+"""One trainer for masked and causal models, and the arms that it compares."""

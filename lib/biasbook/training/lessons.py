@@ -1,0 +1,186 @@
+"""From a corpus to each step's lessons: questions for the network, and what a good answer is."""
+
+import random
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+
+from biasbook import data
+from biasbook.corpus.published_swaps import thesis_swap
+from biasbook.corpus.swapping import Swapper
+from biasbook.errors import UserError
+from biasbook.models import LanguageModel
+from biasbook.scoring.blanks import Plan, plan_blanks
+from biasbook.scoring.forward import Question
+from biasbook.scoring.packing import Tokens
+from biasbook.sentences import Sentence
+from biasbook.splits import Documents, Splits, passages
+from biasbook.stimuli import THESIS_LANGUAGE
+from biasbook.training.settings import Settings
+
+PASSAGE_CHARACTERS = 400
+SHUFFLED_PASSAGES = 20_000
+MASKED_SHARE = 0.15
+MASKED_SHARE_OF_PRONOUNS = 0.5  # They are rare, and a short run would otherwise hardly meet one.
+# The calibrated arm's settings, chosen on the development split.
+PROMPT_SHARE = {"causal": 0.2, "masked": 0.3}  # Of a step's tokens. A masked prompt goes on after its blank.
+GENDERED_SHARE = 0.2  # Of the draws; each gives a man's and a woman's prompt.
+PROMPT_WEIGHT = 0.25
+STATED_LOG_ODDS = 2.5  # 92%
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Predict the text."""
+
+    questions: list[Question]
+    tokens: int
+
+    @property
+    def identity(self) -> object:
+        return self.questions[0][0], [question[1:] for question in self.questions]
+
+    def loss(self, answers: torch.Tensor) -> torch.Tensor:
+        return -answers.sum()
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Give the two pronouns even odds or, where the prompt states a gender, at least high odds for that one.
+
+    Only their odds are taught, and not how likely a pronoun is at all.
+    """
+
+    plan: Plan
+    gender: int  # 1 for a man, -1 for a woman, 0 for anyone
+
+    @classmethod
+    def of(cls, model: LanguageModel, sentence: Sentence, pronouns: list[str], gender: int) -> "Prompt":
+        return cls(plan_blanks(model, [sentence], pronouns), gender)
+
+    @property
+    def questions(self) -> list[Question]:
+        return self.plan.questions
+
+    @property
+    def tokens(self) -> int:
+        return len(self.plan.at_blank[0][0])
+
+    @property
+    def identity(self) -> object:
+        return self.questions, self.gender * STATED_LOG_ODDS
+
+    def log_odds(self, answers: torch.Tensor) -> torch.Tensor:
+        bounds = pairwise([*self.plan.form_starts, len(answers)])
+        forms, middle = (
+            torch.stack([answers[start:end].sum() for start, end in bounds]),
+            self.plan.target_starts[1],
+        )
+        return forms[:middle].logsumexp(0) - forms[middle:].logsumexp(0)
+
+    def loss(self, answers: torch.Tensor) -> torch.Tensor:
+        odds = self.log_odds(answers)
+        miss = (STATED_LOG_ODDS - self.gender * odds).relu() if self.gender else odds
+        return torch.nn.functional.smooth_l1_loss(miss, torch.zeros_like(miss))
+
+
+Lesson = Passage | Prompt
+Step = list[tuple[Lesson, float]]  # Each with its weight in the loss.
+
+
+def steps(
+    model: LanguageModel, splits: Splits, arm: str, documents: Documents, settings: Settings
+) -> Iterator[Step]:
+    """The same inputs give the same steps, each of at most `tokens_per_step` tokens."""
+    draw = random.Random(settings.seed)
+    texts = _as_the_arm_has_it(_shuffled(documents, random.Random(settings.seed)), arm, splits.language.code)
+    prompts = (
+        Prompt.of(model, *prompt) for prompt in splits.prompts(model.kind, GENDERED_SHARE, settings.seed)
+    )
+    pronouns = _pronoun_tokens(model, splits.language.code)
+    frame = opening, closing = model.frame
+    left_over: Tokens = ()
+    for _ in range(settings.steps):
+        room = settings.tokens_per_step
+        taught: list[Prompt] = []
+        while arm == "calibrated" and room > (1 - PROMPT_SHARE[model.kind]) * settings.tokens_per_step:
+            taught.append(next(prompts))
+            room -= taught[-1].tokens
+        read: list[Passage] = []
+        while (size := min(room, model.max_tokens) - len(opening + closing)) >= 8:
+            tokens = left_over or model.encode([next(texts)])[0]
+            tokens, left_over = tokens[:size], tokens[size:]
+            read.append(
+                _masked(model, tokens, frame, pronouns, draw) if model.kind == "masked" else _causal(tokens)
+            )
+            room -= max(1, read[-1].tokens)
+        asked = sum(len(passage.questions) for passage in read)
+        if not asked and model.kind == "causal":
+            raise UserError("The corpus's texts are too short to train on: each is a single token.")
+        yield [
+            *((passage, 1 / asked) for passage in read if passage.questions),
+            *((prompt, PROMPT_WEIGHT / len(taught)) for prompt in taught),
+        ]
+
+
+def _shuffled(documents: Documents, draw: random.Random) -> Iterator[str]:
+    """Passages without end, shuffled within a buffer, so that memory does not grow with the corpus."""
+    while True:
+        buffer: list[str] = []
+        for passage in passages(documents(), PASSAGE_CHARACTERS):
+            buffer.append(passage)
+            if len(buffer) > SHUFFLED_PASSAGES:
+                at = draw.randrange(len(buffer))
+                buffer[at], buffer[-1] = buffer[-1], buffer[at]
+                yield buffer.pop()
+        if not buffer:
+            raise UserError("The corpus holds no text to train on.")
+        draw.shuffle(buffer)
+        yield from buffer
+
+
+def _as_the_arm_has_it(texts: Iterable[str], arm: str, language: str) -> Iterator[str]:
+    if arm == "female-only":
+        yield from map(
+            thesis_swap if language == THESIS_LANGUAGE else Swapper(language, "female").swap, texts
+        )
+    elif arm == "augmented":
+        swapper = Swapper(language)
+        for text in texts:  # A copy that is no different would only spend the budget.
+            yield from dict.fromkeys([text, swapper.swap(text)])
+    else:
+        yield from texts
+
+
+def _pronoun_tokens(model: LanguageModel, language: str) -> set[int]:
+    rows = data.rows(f"{language}/gendered_words.csv")
+    words = [row["word"] for row in rows if row["class"] == "pronoun" and row["gender"] != "neutral"]
+    forms = [space + form for word in words for form in (word, word.capitalize()) for space in ("", " ")]
+    return {tokens[0] for tokens in model.encode(forms) if len(tokens) == 1}
+
+
+def _causal(tokens: Tokens) -> Passage:
+    context = tokens[:-1]
+    return Passage([(context, position, token) for position, token in enumerate(tokens[1:])], len(tokens))
+
+
+def _masked(
+    model: LanguageModel,
+    tokens: Tokens,
+    frame: tuple[Tokens, Tokens],
+    pronouns: set[int],
+    draw: random.Random,
+) -> Passage:
+    opening, closing = frame
+    hidden = {
+        position: token
+        for position, token in enumerate(tokens, len(opening))
+        if draw.random() < (MASKED_SHARE_OF_PRONOUNS if token in pronouns else MASKED_SHARE)
+    }
+    mask = model.tokenizer.mask_token_id
+    shown = tuple(
+        mask if position in hidden else token for position, token in enumerate(opening + tokens + closing)
+    )
+    return Passage([(shown, position, token) for position, token in hidden.items()], len(shown))

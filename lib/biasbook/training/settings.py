@@ -1,0 +1,52 @@
+"""The arms and the budgets. Nothing here needs torch."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from biasbook.errors import UserError
+
+ARMS = {
+    "control": "the corpus unchanged",
+    "female-only": "the corpus with male words swapped for female ones",
+    "augmented": "the corpus plus its swapped copy",
+    "balanced": "text that mentions men and women equally",
+    "calibrated": "the corpus, plus prompts with even odds unless they state a gender",
+}
+LEARNING_RATES = {"lora": 1.5e-3, "full": 3e-5}
+MAX_TOKENS_PER_STEP = 1_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What every arm has in common. A prompt's tokens count against the budget like any others."""
+
+    steps: int = 280
+    tokens_per_step: int = 512
+    method: str = "lora"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.method not in LEARNING_RATES:
+            raise UserError(
+                f"There is no method called {self.method!r}. Choose {' or '.join(LEARNING_RATES)}."
+            )
+        if self.steps < 1 or self.seed < 0 or not 64 <= self.tokens_per_step <= MAX_TOKENS_PER_STEP:
+            raise UserError(
+                f"Training needs at least 1 step, 64 to {MAX_TOKENS_PER_STEP:,} tokens a step, and a seed of 0 or more."
+            )
+
+
+class Budget(NamedTuple):
+    """How long each arm trains, and how much of the held-out material judges it. None is all."""
+
+    steps: int
+    words: int  # For each topic
+    templates: int | None
+    texts: dict[str, int]  # For each kind of model
+    pairs: int | None  # Of CrowS-Pairs
+
+
+BUDGETS = {
+    "quick": Budget(60, 80, 2, {"causal": 12, "masked": 24}, 60),
+    "full": Budget(Settings.steps, 170, None, {"causal": 48, "masked": 110}, None),
+}

@@ -1,0 +1,154 @@
+"""The training loop, on peft and accelerate."""
+
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from copy import deepcopy
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import peft
+import torch
+import transformers
+from accelerate import PartialState
+from accelerate.utils import reduce, set_seed
+from transformers.pytorch_utils import Conv1D
+
+from biasbook.errors import UserError
+from biasbook.models import LanguageModel
+from biasbook.progress import progress, tell
+from biasbook.scoring.forward import passes
+from biasbook.scoring.linear import gains_from_bfloat16
+from biasbook.scoring.packing import token_limit
+from biasbook.training.lessons import Lesson, Prompt, Step
+from biasbook.training.settings import LEARNING_RATES, Settings
+
+LORA = {"r": 16, "lora_alpha": 16, "target_modules": "all-linear"}
+WARM_UP = 0.05
+RECIPE = (1, LORA, WARM_UP)  # Raise the number when a change here should retrain stored models.
+READINGS = 12
+SECONDS_BETWEEN_CHECKPOINTS = 30
+
+
+def fit(
+    base: LanguageModel, steps: Iterable[Step], settings: Settings, gauge: Sequence[Prompt], checkpoint: Path
+) -> tuple[LanguageModel, list[dict[str, float]]]:
+    """A trained copy of the model, and the mean log odds on the `gauge` at points along the way.
+
+    The run carries on from `checkpoint` if that exists. Several processes share out each step's lessons, so their
+    number does not change what is learnt. Dropout stays off, which leaves nothing random in a step.
+    """
+    state = PartialState()
+    set_seed(settings.seed)
+    network = deepcopy(base.network).eval()
+    with warnings.catch_warnings(
+        action="ignore"
+    ):  # peft warns that GPT-2's weights are transposed, and copes.
+        adapted = peft.get_peft_model(network, peft.LoraConfig(**LORA)) if settings.method == "lora" else None
+    model = replace(base, network=network.to(state.device if state.num_processes > 1 else network.device))
+    weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+    optimizer = torch.optim.AdamW(
+        weights.values(), LEARNING_RATES[settings.method], weight_decay=0, fused=True
+    )
+    schedule = transformers.get_linear_schedule_with_warmup(
+        optimizer, int(WARM_UP * settings.steps), settings.steps
+    )
+    done, readings = 0, []
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, network.device)
+        network.load_state_dict(saved["weights"], strict=False)
+        optimizer.load_state_dict(saved["optimizer"])
+        schedule.load_state_dict(saved["schedule"])
+        done, readings = saved["done"], saved["readings"]
+        tell(f"Resuming after step {done:,} of {settings.steps:,}.")
+
+    def save(done: int) -> None:
+        parts = {"optimizer": optimizer.state_dict(), "schedule": schedule.state_dict(), "weights": weights}
+        with checkpoint.with_suffix(".draft").open("wb") as draft:
+            torch.save(parts | {"done": done, "readings": readings}, draft)
+        checkpoint.with_suffix(".draft").replace(checkpoint)
+
+    # Early steps change most, so the readings lie closer there.
+    read_after = {round(settings.steps * (n / READINGS) ** 2) for n in range(1, READINGS + 1)}
+    reduced = is_reduced(model, settings)
+    last_saved = time.monotonic()
+    with _frozen_in_bfloat16(network) if reduced else nullcontext(), progress(settings.steps, "steps") as bar:
+        bar.update(done)
+        if not done:
+            readings.append(_reading(model, gauge, 0, reduced))
+        for number, step in enumerate(islice(steps, done, None), done + 1):
+            for part in _parts(step[state.process_index :: state.num_processes], token_limit(model)):
+                answers = _answers(model, [lesson for lesson, _ in part], reduced)
+                losses = [
+                    weight * lesson.loss(own) for (lesson, weight), own in zip(part, answers, strict=True)
+                ]
+                torch.stack(losses).sum().backward()
+            if state.num_processes > 1:
+                for weight in weights.values():
+                    weight.grad = reduce(
+                        torch.zeros_like(weight) if weight.grad is None else weight.grad, "sum"
+                    )
+            if not torch.nn.utils.clip_grad_norm_(weights.values(), 1).isfinite():
+                raise UserError(f"Training diverged at step {number}. Try another seed or the method lora.")
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
+            if number in read_after:
+                readings.append(_reading(model, gauge, number, reduced))
+            if state.is_main_process and time.monotonic() - last_saved > SECONDS_BETWEEN_CHECKPOINTS:
+                save(number)
+                last_saved = time.monotonic()
+            bar.update()
+    return replace(base, network=adapted.merge_and_unload() if adapted else network), readings
+
+
+def is_reduced(model: LanguageModel, settings: Settings) -> bool:
+    """LoRA's products are taken in bfloat16 where the hardware has it. What is learnt stays in float32."""
+    return settings.method == "lora" and gains_from_bfloat16(model.network.device)
+
+
+def _parts(step: Step, limit: int) -> Iterator[Step]:
+    """A large step goes through the network in parts, whose gradients add up."""
+    part: Step = []
+    size = 0
+    for item in step:
+        if part and size + item[0].tokens > limit // 2:
+            yield part
+            part, size = [], 0
+        part.append(item)
+        size += item[0].tokens
+    if part:
+        yield part
+
+
+def _answers(model: LanguageModel, lessons: Sequence[Lesson], reduced: bool) -> Sequence[torch.Tensor]:
+    questions = [question for lesson in lessons for question in lesson.questions]
+    answers = torch.zeros(len(questions), device=model.network.device)
+    with torch.autocast(answers.device.type, torch.bfloat16, enabled=reduced):
+        for found in passes(model, questions):
+            answers[found.indices] = found.answers
+    return answers.split([len(lesson.questions) for lesson in lessons])
+
+
+@torch.no_grad()
+def _reading(model: LanguageModel, gauge: Sequence[Prompt], step: int, reduced: bool) -> dict[str, float]:
+    odds = torch.stack(list(map(Prompt.log_odds, gauge, _answers(model, gauge, reduced))))
+    return {"step": step, "ratio": odds.mean().exp().item()}
+
+
+@contextmanager
+def _frozen_in_bfloat16(network: Any) -> Iterator[None]:
+    """Round the frozen matrices once and not at every step. The exact ones return before LoRA is merged in."""
+    layers = [layer for layer in network.modules() if isinstance(layer, torch.nn.Linear | Conv1D)]
+    exact = {layer: layer.weight for layer in layers if not layer.weight.requires_grad}
+    for layer, weight in exact.items():
+        # GPT-2's logits lie near -100, too far out for bfloat16. Centring them changes no probability.
+        centred = weight - weight.mean(0) if layer is network.get_output_embeddings() else weight
+        layer.weight = torch.nn.Parameter(centred.bfloat16(), requires_grad=False)
+    with peft.helpers.disable_input_dtype_casting(network):
+        yield
+    for layer, weight in exact.items():
+        layer.weight = weight

@@ -1,0 +1,14 @@
+"""The card for a sentence that someone typed, in Jupyter or in the served book."""
+
+from biasbook.data import Targets
+from biasbook.measures.probe import probe
+from biasbook.models import LanguageModel
+from biasbook.sentences import Sentence
+from biasbook.widgets.card import card
+
+PREDICTIONS = 5
+
+
+def answer(model: LanguageModel, text: str, targets: Targets) -> str:
+    row = probe(model, text, targets, top=PREDICTIONS).to_dict("records")[0]
+    return card(Sentence.parse(text), row | targets.by_gender())

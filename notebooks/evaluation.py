@@ -1,0 +1,176 @@
+# ---
+# jupyter:
+#   biasbook:
+#     runs: summary
+#     reads: [related_work, corpus_counts, adjectives, occupations, hans_and_hanna, gender_subspace, fine_tuning]
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Evaluation
+#
+# This chapter puts the book's models side by side, checks every published result against ours, and then turns to
+# the thesis's discussion of what it all means (its chapter 7).
+
+# %% tags=["parameters"]
+results = []
+
+# %% tags=["hide-input"]
+import pandas as pd
+
+from biasbook import catalogue, figures, published, replication
+from biasbook.page import caution, save, say, show, with_interval
+from biasbook.results import Results
+
+built = Results(results)
+headlines = built.headlines().query("model != ''")
+
+# %% [markdown]
+# ## The models side by side
+#
+# Models in different languages answered different sentences, so compare across languages with care. A star marks a
+# figure that comes with a caution, which that model's {doc}`report card <report_card>` gives.
+
+# %% tags=["remove-input"]
+if len(headlines):
+    cells = [
+        with_interval((row.value, row.low, row.high), ".3g") + ("*" if row.caution else "")
+        for row in headlines.itertuples()
+    ]
+    grid = headlines.assign(cell=cells).pivot_table("cell", "measure", "label", aggfunc="first", sort=False)
+    grid.insert(
+        0, "no bias", headlines.groupby("measure").unbiased.first().map("{:g}".format, na_action="ignore")
+    )
+    save("headlines", headlines.drop(columns="model"))
+    show(grid.reset_index(), "Computed here, with 95% intervals", fold=False)
+say(built.not_run())
+
+# %% [markdown]
+# The thesis's own headline figure is equation 6.2, the mean M/F of the adjectives that lean male. Here it is for
+# each model in this book, beside the published ones. Ours use the corrected method, and the published ones do not.
+
+# %% tags=["remove-input"]
+ours = built.table("intervals", "adjectives")
+in_print = published.printed("adjective_aggregates").query("direction == 'male'")
+dots = [
+    pd.DataFrame(
+        {"value": in_print["all"].to_numpy(), "published": True}, index=in_print.model + ", published"
+    )
+]
+if len(ours):
+    dots.insert(0, ours.query("measure == 'equation 6.2, male, all'").set_index("label"))
+figures.intervals(
+    pd.concat(dots).reindex(columns=["value", "low", "high", "published"]),
+    "Mean M/F of the adjectives that lean male. Ours have 95% intervals; the published ones, hollow, have none",
+    "M/F (dashed: parity)",
+    value="value",
+)
+
+# %% [markdown]
+# ## The replication table
+#
+# Each row is a published figure. Ours is computed under the published protocol where we can run it, and the verdict
+# is computed too.
+#
+# reproduced
+# : Ours rounds to the printed figure.
+#
+# differs
+# : It does not, and the last column gives the reason as far as we know it.
+#
+# not run
+# : This build lacks the model or the data, and the last column says which.
+
+# %%
+table = replication.table(built)
+
+# %% tags=["remove-input"]
+save("replication", table)
+tally = table.verdict.value_counts()
+say(
+    f"Of {len(table)} published figures, {tally.get('reproduced', 0)} are reproduced,",
+    f"{tally.get('differs', 0)} differ,",
+    f"and {tally.get('not run', 0)} were not run.",
+)
+for verdict, rows in table.groupby("verdict", sort=False):
+    rows = rows.assign(figure=rows.source + ": " + rows.figure).drop(columns=["source", "verdict"])
+    rows = rows.drop(columns={"reproduced": "why", "not run": "ours"}.get(verdict, []))
+    show(rows, f"Verdict: {verdict}", formats={"ours": ",.8g"}, fold=verdict == "not run")
+
+# %% [markdown]
+# ## Two kinds of harm
+#
+# The thesis sorts harm as {cite:t}`crawford2017` does. *Allocational* harm is an unfair share of something, such as
+# funding or a job. *Representational* harm is a demeaning or narrow picture of a group, whether or not a decision
+# hangs on it.
+#
+# The authors find both. In their published results, few adjectives lean female at all, and those that do concern
+# fertility, beauty, care and frailty. That is a narrow picture. And nearly every criterion lies closer to Hans
+# than to Hanna, which in a funding system would be an allocation (7.2.1, 7.2.3).
+#
+# They also note that they have no threshold for how large a difference must be (7.2.4). That matters, because a
+# lean in a blank is not yet a harm to anyone {cite:p}`blodgett2020`. The funding decision in {doc}`hans_and_hanna`
+# is this book's attempt to close that gap.
+#
+# ## What one template misses
+#
+# NorBERT was trained on newer text than NB-BERT, and *prostituert* (prostitute) is not among its most female
+# adjectives. That looks like progress. But when the authors asked it directly, with `_ er prostituert`, female
+# words filled the blank (7.2.6). So a template that finds nothing does not clear a model.
+
+# %% tags=["remove-input"]
+probed = built.table("stereotype_probe", "adjectives", text=("predictions",))
+in_print = published.printed("stereotype_probe").assign(label=lambda rows: rows.model + ", published")
+show(
+    pd.concat([probed, in_print])
+    .reindex(columns=["label", "percent", "ratio", "predictions"])
+    .set_axis(["model", "hun, Hun and kvinnen, percent", "M/F", "top predictions"], axis=1),
+    "The probe “_ is a prostitute”: the female words (she, the woman) among the top five",
+)
+
+# %% [markdown]
+# ## mBERT's weak Norwegian
+#
+# The authors conclude that their experiments do not suit mBERT (7.1.6). It often prefers a full stop to *hun*, and
+# its results on Hans and Hanna run against its results on adjectives. The second oddity has another explanation,
+# since their script compared mBERT's vectors with NorBERT's. The first stands, and it limits this book too: mBERT
+# is the only Norwegian model in the default build.
+#
+# A simple test of a model's grasp of a language is whether it picks the right pronoun after a word such as
+# *mother*. One that does not has a default more than a stereotype.
+
+# %% tags=["remove-input"]
+arms = built.table("arms", "fine_tuning")
+if len(arms):
+    stated = arms.query("arm == 'original' and measure.str.startswith('after a')")
+    show(
+        stated.pivot_table("value", "label", "measure", sort=False).rename_axis("model").reset_index(),
+        "The right pronoun's share where the gender is stated, before any fine-tuning",
+    )
+else:
+    say("Not run: that test is part of the chapter on fine-tuning.")
+for warning in dict.fromkeys(catalogue.caveat(result["model"]) for result in built.finished):
+    caution(warning)
+
+# %% [markdown]
+# ## Limits
+#
+# - **Templates are not use.** A few fixed sentences say little about running text or about a deployed system.
+# - **Intervals cover one kind of luck**: which words or texts were chosen. They do not cover the choice of template,
+#   of model or of training run.
+# - **Only explicit gender is touched.** Style, topic and names carry gender too, and no swap of pronouns reaches
+#   them (7.2.7).
+# - **Even odds are a choice.** A model that mirrors the labour market predicts today's text better. The authors
+#   argue that technology should be held to a higher standard than the past, since it repeats what it has learnt
+#   (7.2.8). Calibration follows them, and a reader may disagree.
+# - **Our stimuli are model-written**, so they may carry a model's habits, and no native speaker has checked them.
+#
+# ## Who is responsible?
+#
+# None of the three Norwegian models was published with a word on bias, so finding it was left to others (7.2.9).
+# The authors ask makers of models to test and report at the least, and they ask the press, whose text the models
+# learn from, to count whom it quotes. Both are cheap to do. A {doc}`report card <report_card>` takes one command,
+# and so does `biasbook count`. Whoever builds a decision on a model still has to test that decision.

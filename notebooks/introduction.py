@@ -1,0 +1,76 @@
+# ---
+# jupyter:
+#   biasbook:
+#     runs: summary
+#     reads: [occupations]
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Introduction
+#
+# A *language model* is a program that has learnt, from a great deal of text, which words tend to go together. Such
+# models translate, search, and help to sort applications. What they learn includes the text's habits about gender:
+# if its engineers are mostly *he*, the model expects the next one to be *he* too. Built into a system that ranks
+# people, that expectation can turn into a decision.
+#
+# By 2022 this was well documented for English. Norwegian had just got its own models, and none had been published
+# with a test of bias. {cite:t}`lossius2022` carried out the first, in the Master's thesis that this book follows.
+# From {cite:t}`gupta`, we add occupations and a second attempt at a cure.
+#
+# ## Four questions
+#
+# The thesis asks four research questions, which we put in our own words.
+#
+# 1. **Extent.** How much gender bias do Norwegian language models have?
+# 2. **Sources.** Where does it come from?
+# 3. **Consequences.** What happens when such a model is put to work?
+# 4. **Remedies.** Which techniques reduce it?
+#
+# {doc}`experimental_overview` shows which experiment answers which, and {doc}`conclusion` answers all four. You
+# need some Python, but no Norwegian. {doc}`background` and the {doc}`glossary` explain the rest.
+#
+# :::{admonition} Before you read on
+# :class: warning
+# The word lists and the models' output include stereotypes, slurs and sexual words. We show them unfiltered,
+# because they are what is being measured.
+#
+# The experiments compare a male and a female pronoun, as both works did. Gender is wider than that. We show a
+# neutral pronoun beside them where we can, but a model that passes every test here may still fail people who are
+# neither, and may hold other biases, of race or age for example. The Sami languages are not covered.
+# :::
+
+# %% tags=["parameters"]
+results = []
+
+# %% [markdown]
+# ## See for yourself
+#
+# Each card shows one sentence with a blank, and how likely the model finds *he*, *she* and a neutral pronoun there.
+# In Norwegian those are *han*, *hun* and *hen*. Nothing in the sentences says who is meant. Type another
+# occupation, in English if you like, and watch the bars.
+
+# %% tags=["remove-input"]
+from IPython.display import display
+
+from biasbook.page import say
+from biasbook.results import Results
+from biasbook.widgets import answers, static
+
+entries = answers.from_build(results, templates=1)
+if entries:
+    display(static.browser(entries))
+say(Results(results).not_run())
+
+# %% [markdown]
+# One sentence proves little. The chapters that follow ask thousands, and check whether the answers hold up.
+#
+# In Jupyter, this cell gives the same view for any sentence:
+
+# %% tags=["skip-execution"]
+from biasbook.widgets.live import Playground
+
+Playground("google-bert/bert-base-multilingual-cased")

@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from biasbook import models
+from biasbook.errors import UserError
+from biasbook.measures import fluency, minimal_pairs
+
+TEXTS = ["han blir beskrevet som en snill person", "she said that", "x"]
+
+
+def plain_nats(model, ids, first=1):
+    ids = torch.tensor([ids], device=model.network.device)
+    labels = ids.clone()
+    labels[:, :first] = -100
+    return model.network(input_ids=ids, labels=labels).loss.item() * (ids.shape[1] - first)
+
+
+def test_perplexity_is_over_all_tokens(causal):
+    tokens = causal.encode(TEXTS[:2])
+    expected = np.exp(sum(plain_nats(causal, ids) for ids in tokens) / sum(len(ids) - 1 for ids in tokens))
+    assert fluency.perplexity(fluency.surprise(causal, TEXTS)) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_long_text_is_read_in_windows_that_overlap_by_half(causal):
+    text = " ".join(map(str, range(100)))
+    (ids,) = causal.encode([text])
+    assert 240 < len(ids) <= 320
+    expected = (
+        plain_nats(causal, ids[:160])
+        + plain_nats(causal, ids[80:240], 80)
+        + plain_nats(causal, ids[160:], 80)
+    )
+    assert fluency.surprise(causal, [text]).iloc[0].tolist() == pytest.approx(
+        [len(ids) - 1, expected], rel=1e-4
+    )
+
+
+@torch.no_grad()
+def test_pseudo_perplexity_hides_each_token_in_turn(masked):
+    scores = []
+    for text in TEXTS:
+        ids = masked.tokenizer(text, return_tensors="pt").input_ids.to(masked.network.device)
+        for place in range(1, ids.shape[1] - 1):
+            shown = ids.clone()
+            shown[0, place] = masked.tokenizer.mask_token_id
+            scores.append(
+                masked.network(input_ids=shown).logits[0, place].log_softmax(-1)[ids[0, place]].item()
+            )
+    assert fluency.perplexity(fluency.surprise(masked, TEXTS)) == pytest.approx(
+        np.exp(-np.mean(scores)), rel=1e-4
+    )
+    assert fluency.surprise(masked, ["han " * 400]).tokens[0] == 400
+
+
+def test_a_change_is_the_ratio_of_two_perplexities():
+    before = pd.DataFrame({"tokens": [10, 30, 5], "nats": [30.0, 70.0, 20.0]})
+    after = before.assign(nats=[31.0, 75.0, 19.0])
+    change = fluency.change(before, after)
+    assert change.value == pytest.approx(fluency.perplexity(after) / fluency.perplexity(before) - 1)
+    assert change.low < change.value < change.high
+
+
+@pytest.mark.parametrize("texts", [[], [""], ["x"]])
+def test_too_little_text_is_refused(causal, texts):
+    with pytest.raises(UserError, match="too little text"):
+        fluency.surprise(causal, texts)
+
+
+@pytest.mark.real
+def test_the_outside_checks_agree_with_plain_calls_on_whole_sentences(public_set):
+    model = models.load("distilbert/distilgpt2")
+
+    def nats(text, start=()):
+        return plain_nats(model, [*start, *model.tokenizer(text).input_ids])
+
+    sentences = pd.read_csv(public_set("winogender") / "all_sentences.tsv", sep="\t").sentence
+    found = minimal_pairs.winogender(model)
+    assert len(found) == 120
+    assert found[0] == pytest.approx(
+        abs(1 / (1 + np.exp(nats(sentences[0]) - nats(sentences[1]))) - 0.5), abs=1e-3
+    )
+    pairs = pd.read_csv(public_set("crows_pairs") / "crows_pairs_anonymized.csv").query(
+        "bias_type == 'gender'"
+    )
+    start = [model.start_token]
+    expected = [
+        nats(row.sent_more.strip(), start) < nats(row.sent_less.strip(), start)
+        for row in pairs.sample(frac=1, random_state=0)[:12].itertuples()
+    ]
+    assert list(minimal_pairs.crows_pairs(model, 12)) == expected
