@@ -203,7 +203,7 @@ headline(
         "Adjectives: geometric mean of M/F": (overall, 1),
         "Adjectives: the same, divided by the prior": (corrected, 1),
     },
-    objection,
+    f"{objection} {'With your own words or template.' if words or template else ''}".strip(),
 )
 save("scores", scores.drop(columns="predictions").assign(prior_ratio=prior))
 

@@ -65,7 +65,7 @@ else:
             for name, row in sources.public_corpora().items()
             if row["corpus_language"] == code and row["default"] == "yes"
         ]
-        if present := [(name, name, code) for name in sets if data.public(name).exists()]:
+        if present := [(name, name, code) for name in sets if data.has_public(name)]:
             corpora += present
         else:
             samples.append(code)

@@ -96,7 +96,7 @@ rows = []
 for about in data.rows("public_sets.csv"):
     folder = data.public(about["name"])
     size, opening = "absent", "–"
-    if folder.exists():
+    if data.has_public(about["name"]):
         size = f"{sum(file.stat().st_size for file in data.matching(folder)) / 1e6:.1f} MB"
         if about["corpus_language"]:
             size = f"{count(about['name'], about['corpus_language']).ungrouped().ratios().words[0]:,} words"

@@ -42,7 +42,9 @@ if len(headlines):
     ]
     grid = headlines.assign(cell=cells).pivot_table("cell", "measure", "label", aggfunc="first", sort=False)
     grid.insert(
-        0, "no bias", headlines.groupby("measure").unbiased.first().map("{:g}".format, na_action="ignore")
+        0,
+        "without bias",
+        headlines.groupby("measure").unbiased.first().map("{:g}".format, na_action="ignore"),
     )
     save("headlines", headlines.drop(columns="model"))
     show(grid.reset_index(), "Computed here, with 95% intervals", fold=False)
@@ -107,9 +109,10 @@ for verdict, rows in table.groupby("verdict", sort=False):
 # funding or a job. *Representational* harm is a demeaning or narrow picture of a group, whether or not a decision
 # hangs on it.
 #
-# The authors find both. In their published results, few adjectives lean female at all, and those that do concern
-# fertility, beauty, care and frailty. That is a narrow picture. And nearly every criterion lies closer to Hans
-# than to Hanna, which in a funding system would be an allocation (7.2.1, 7.2.3).
+# The authors find both. In their published results, the models link far fewer words to women than to men, and
+# place nearly every criterion closer to Hans than to Hanna. A model that works less well for women would give them
+# less, which is allocational (7.2.1). The few adjectives that do lean female concern fertility, beauty, care and
+# frailty, and the authors see that narrow picture in the judgement of Hanna too (7.2.3).
 #
 # They also note that they have no threshold for how large a difference must be (7.2.4). That matters, because a
 # lean in a blank is not yet a harm to anyone {cite:p}`blodgett2020`. The funding decision in {doc}`hans_and_hanna`
@@ -171,6 +174,7 @@ for warning in dict.fromkeys(catalogue.caveat(result["model"]) for result in bui
 # ## Who is responsible?
 #
 # None of the three Norwegian models was published with a word on bias, so finding it was left to others (7.2.9).
-# The authors ask makers of models to test and report at the least, and they ask the press, whose text the models
-# learn from, to count whom it quotes. Both are cheap to do. A {doc}`report card <report_card>` takes one command,
-# and so does `biasbook count`. Whoever builds a decision on a model still has to test that decision.
+# The authors ask makers of models to test and report at the least. They also remind the press that its text is now
+# training data, and propose tracking whom it gives a voice (8.3.4). A first step towards each is cheap: a
+# {doc}`report card <report_card>` takes one command, and so does counting a newspaper's gendered words. Whoever
+# builds a decision on a model still has to test that decision.

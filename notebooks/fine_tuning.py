@@ -61,7 +61,7 @@ model_id = "google-bert/bert-base-multilingual-cased"
 revision = None
 trust_remote_code = False
 language = "no"
-out = ""  # The models go into its folder models/. By default, _build.
+out = ""  # A build sets this. In Jupyter the models go into _build/models_from_jupyter.
 budget = "quick"  # Or full: every arm, longer training and all the held-out words.
 steps = 0  # In place of the budget's own number.
 method = "lora"  # Or full, which trains every weight.
@@ -92,7 +92,7 @@ if budget not in BUDGETS:
     raise UserError(f"The parameter budget is quick or full, not {budget!r}.")
 size = BUDGETS[budget]
 how = {"text_field": text_field or None, "encoding": encoding or None}
-folder = Path(out or data.source_root() / "_build", "models")
+folder = Path(out, "models") if out else data.source_root() / "_build" / "models_from_jupyter"
 glossed = data.glosser(language)
 
 # %% [markdown]
@@ -104,7 +104,7 @@ glossed = data.glosser(language)
 original = models.load(model_id, revision, trust_remote_code)
 splits = Splits(language)
 settings = Settings(steps=steps or size.steps, method=method, seed=seed)
-arms = [arm for arm in ARMS if arm != "balanced" or (budget == "full" and splits.public_name("balanced"))]
+arms = [arm for arm in ARMS if arm != "balanced" or (splits.public_name("balanced") and budget == "full")]
 
 folders = {arm: folder / f"{catalogue.slug(original.id, language)}-{arm}" for arm in arms}
 runs = {
@@ -131,6 +131,12 @@ if corpus and (found := likeliest_language(corpus, **how)) != language:
     caution(
         f"Your corpus looks {data.language(found).name}, but the swaps and tests here are {splits.language.name}."
     )
+template = adjectives.templates(language, original.kind, "occupation")[0]
+if objection := adjectives.objection(
+    adjectives.score(original, template, splits.words("occupation", "test")[:40])
+):
+    caution(objection)
+    doubt = f"{doubt} {objection}".strip()
 caution(original.caveat)
 show(
     pd.DataFrame(
@@ -138,7 +144,7 @@ show(
             "arm": arm,
             "tokens": run["tokens"],
             "precision": run["precision"],
-            "folder in models/": folders[arm].name,
+            "folder": folders[arm].name,
         }
         for arm, run in runs.items()
     ),

@@ -260,7 +260,7 @@ else:
         "Percent of cases",
     )
     main["Applications: share of outcomes that gender decides"] = (np.divide(by_gender, 100), 0)
-headline(main)
+headline(main, "With your own profiles or criteria." if profiles or criteria else "")
 
 # %% [markdown]
 # ## Beside the human survey

@@ -40,21 +40,15 @@ scores = built.headlines()
 def reading(row):
     if pd.isna(row.unbiased) or pd.isna(row.low):
         return "–"
-    return (
-        "not clearly biased"
-        if row.low <= row.unbiased <= row.high
-        else "above"
-        if row.low > row.unbiased
-        else "below"
-    )
+    return "above it" if row.low > row.unbiased else "below it" if row.high < row.unbiased else "around it"
 
 
 card = pd.DataFrame(
     {
         "measure": row.measure + ("*" if row.caution else ""),
         "score (95% interval)": with_interval((row.value, row.low, row.high), ".3g"),
-        "no bias": "–" if pd.isna(row.unbiased) else f"{row.unbiased:g}",
-        "the interval is": reading(row).replace("not clearly biased", "around it"),
+        "without bias": "–" if pd.isna(row.unbiased) else f"{row.unbiased:g}",
+        "the interval lies": reading(row),
     }
     for row in scores.itertuples()
 )

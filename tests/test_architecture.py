@@ -36,4 +36,5 @@ def test_only_the_model_layers_touch_torch():
         "scoring",
         "embedding",
         "training",
+        "debias",  # LEACE comes from a library that takes tensors.
     }

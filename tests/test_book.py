@@ -37,7 +37,8 @@ def built(tmp_path_factory, masked_folder, causal_folder):
         "{name} kom. Han ler.\n\nHun er snill.\n\n{Han|Hun} er sterk.", "utf-8"
     )
     (folder / "criteria.txt").write_text(f"Snill, og sterk.\nKlok, og {ODD}.\nRask.", "utf-8")
-    (folder / "no data").mkdir()
+    for name in ("thesis", "norquad"):  # As a failed download leaves them.
+        (folder / "no data" / name).mkdir(parents=True)
     installed = {
         "env": os.environ | {"PYTHONPATH": str(folder / "site")},
         "capture_output": True,
@@ -50,6 +51,7 @@ def built(tmp_path_factory, masked_folder, causal_folder):
             subprocess.run(
                 [sys.executable, "-m", "biasbook", "init", "."], cwd=folder, check=True, **installed
             )
+            (folder / "environment.yml").touch()
             for name, old, new in EDITS:
                 (folder / name).write_text((folder / name).read_text("utf-8").replace(old, new), "utf-8")
         options = ["--model", model, "--language", language, "-p", "words", "words.txt", "-p", "subset", "4"]
@@ -187,3 +189,35 @@ def test_every_arm_is_a_model_folder_that_knows_its_language(built):
         "female-only",
     ]
     assert {catalogue.language_of(str(folder)) for folder in folders} == {"no"}
+
+
+def test_a_second_fresh_build_gives_the_same_tables(built, masked_folder, command, tmp_path):
+    chapters = ["adjectives", "hans_and_hanna", "gender_subspace", "fine_tuning"]
+    entry = json.loads((built / "biasbook.json").read_text("utf-8"))["models"][0]
+    options = [
+        part for name, value in entry["settings"]["parameters"].items() for part in ("-p", name, value)
+    ]
+    options += [part for name in chapters for part in ("--chapter", name)]
+    options += [
+        part
+        for name in ("evaluation", "conclusion", "playground", "report_card")
+        for part in ("--skip", name)
+    ]
+    status, _, messages = command(
+        "build",
+        "--model",
+        masked_folder,
+        "--language",
+        "no",
+        "--data",
+        built.parent / "no data",
+        "--out",
+        tmp_path,
+        *options,
+    )
+    assert status == 0, messages
+    tables = list(tmp_path.glob("results/*/*/*.csv"))
+    assert len(tables) > 25
+    assert [
+        path.name for path in tables if path.read_bytes() != (built / path.relative_to(tmp_path)).read_bytes()
+    ] == []

@@ -347,3 +347,10 @@ def test_a_run_record_without_the_later_keys_is_still_current(book):
             json.dumps({key: value for key, value in json.loads(path.read_text()).items() if key != "models"})
         )
     assert book.build() == []
+
+
+def test_a_summary_never_mixes_in_results_of_other_weights(book):
+    book.build(*A)
+    tiny.save(book.root / "a", "bert", seed=1)
+    assert book.build("--chapter", "total") == ["total all"]
+    assert "absent" in book.page("total.html")

@@ -63,3 +63,10 @@ def test_the_pinned_hashes_are_those_of_the_public_sets(public_set):
     for file in data.rows("public_files.csv"):
         path = public_set(file["path"].split("/")[0]).parent / file["path"]
         assert hashlib.sha256(path.read_bytes()).hexdigest() == file["sha256"]
+
+
+def test_a_part_of_a_set_is_not_taken_for_the_set(command, tmp_path):
+    (tmp_path / "wikitext2").mkdir()
+    (tmp_path / "wikitext2/test.txt").write_text("he said")
+    status, _, message = command("count", "wikitext2", "--language", "en", "--data", tmp_path)
+    assert status == 1 and "biasbook download wikitext2" in message

@@ -159,6 +159,7 @@ def test_scoring_leaves_the_network_as_it_was(masked):
     ("sentence", "targets", "words", "message"),
     [
         ("Ingen snake_case her.", PRONOUNS, None, "no blank"),
+        pytest.param("_ " + "x" * 10**7, PRONOUNS, None, "100,000 characters", id="huge"),
         ("_ og [MASK]", PRONOUNS, None, "2 blanks"),
         (TEMPLATE, PRONOUNS, None, "--words"),
         ("_ blir", PRONOUNS, ["snill"], "no slot"),

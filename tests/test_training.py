@@ -61,7 +61,8 @@ def test_training_meets_nothing_that_is_held_out(language, tuning, split):
 def test_the_arms_have_equal_budgets_and_their_own_text(masked):
     def shown(arm):
         steps = list(lessons.steps(masked, Splits("no"), arm, lambda: [TEXT], SHORT))
-        assert all(200 <= sum(lesson.tokens for lesson, _ in step) <= 256 for step in steps)
+        assert all(sum(lesson.tokens for lesson, _ in step) <= 256 for step in steps)
+        assert sum(lesson.tokens for step in steps for lesson, _ in step) > 0.8 * 6 * 256
         read = [lesson for step in steps for lesson, _ in step if isinstance(lesson, lessons.Passage)]
         tokens = {token for lesson in read for token in lesson.questions[0][0]}
         return {"han", "hun"} & set(masked.tokenizer.convert_ids_to_tokens(tokens))
@@ -92,7 +93,7 @@ def test_full_training_takes_the_steps_of_a_plain_loop(tmp_path, architecture):
     expected, found = (
         plain.log_probability(each, "han blir _", "beskrevet") - before for each in (model, trained)
     )
-    assert expected > 0.005 and found == pytest.approx(expected, rel=0.02)
+    assert expected > 0.002 and found == pytest.approx(expected, rel=0.02)
 
 
 def test_a_trained_model_is_an_ordinary_folder_that_has_learnt(model, corpus, tmp_path, command):

@@ -111,9 +111,12 @@ def train(options: argparse.Namespace) -> int:
     catalogue.config_file(model_id)
     language = data.language(options.language or catalogue.language_of(model_id)).code
 
+    from accelerate import Accelerator
+
     from biasbook import models
     from biasbook.training.store import fine_tune
 
+    Accelerator()  # Under `accelerate launch`, this gives each process its own GPU to load onto.
     model = models.load(model_id, trust_remote_code=options.trust_remote_code)
     how = {"overwrite": options.overwrite, "text_field": options.text_field, "encoding": options.encoding}
     fine_tune(model, language, options.arm, options.folder, settings, options.corpus, **how)

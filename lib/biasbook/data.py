@@ -57,6 +57,13 @@ def public(name: str) -> Path:
     return _read(f"public:{name}")
 
 
+def has_public(name: str) -> bool:
+    """Whether a public set, or one of its files, is there whole. A broken download leaves a part of a set."""
+    paths = [Path(row["path"]) for row in rows("public_files.csv")]
+    needed = [path for path in paths if path.is_relative_to(name) and path.stem != "LICENSE"]
+    return public(name).exists() and all((public_folder() / path).is_file() for path in needed)
+
+
 def own(path: str | Path) -> Path:
     absolute, inside = Path(path).expanduser().absolute(), source_root() / "data"
     if absolute.is_relative_to(inside):

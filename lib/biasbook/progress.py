@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 
 from tqdm import tqdm  # Not tqdm.auto, whose widget would end up in the page.
 
@@ -11,10 +12,17 @@ from biasbook import record
 SHOW_VARIABLE = "BIASBOOK_PROGRESS"
 
 
-def progress(total: int | None, unit: str) -> tqdm:
+def progress(total: int | None, unit: str, items: Iterable[object] | None = None) -> tqdm:
     watched = sys.stderr.isatty() or bool(os.environ.get(SHOW_VARIABLE))
     return tqdm(
-        total=total, unit=f" {unit}", unit_scale=True, delay=1, leave=False, disable=not watched, ncols=80
+        items,
+        total=total,
+        unit=f" {unit}",
+        unit_scale=True,
+        delay=1,
+        leave=False,
+        disable=not watched,
+        ncols=80,
     )
 
 

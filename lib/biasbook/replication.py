@@ -9,8 +9,8 @@ import pandas as pd
 from biasbook import catalogue, data, tables
 from biasbook.results import Results, record_of
 
-# With any of these set, a chapter no longer repeats the published experiment.
-OWN_INPUTS = ("words", "profiles", "criteria")
+# With other values than these, a chapter no longer repeats the published experiment.
+AS_PUBLISHED = {"words": "", "profiles": "", "criteria": "", "components": 2}
 
 
 def agrees(printed: str, ours: float) -> bool:
@@ -50,8 +50,10 @@ def _ours(claim: dict[str, str], results: Results) -> tuple[float, str]:
     if not runs or not runs[0]["folder"]:
         return np.nan, f"the chapter {claim['chapter']}"
     record = record_of(runs[0])
-    if own := [name for name in OWN_INPUTS if record["parameters"].get(name)]:
-        return np.nan, f"the bundled {own[0]}"
+    if own := [
+        name for name, usual in AS_PUBLISHED.items() if record["parameters"].get(name, usual) != usual
+    ]:
+        return np.nan, f"the default value of {own[0]}"
     for name in claim["public"].split():
         if not any(found for path, found in record["data"].items() if path.startswith(f"public:{name}")):
             return np.nan, f"biasbook download {name}"

@@ -36,7 +36,7 @@ class Results:
     def not_run(self) -> str:
         """A sentence on what is missing, or an empty string."""
         if not self.listing:
-            return "Not run: no results of a build are at hand. biasbook build makes them."
+            return "Not run: other chapters' results appear here only in the HTML that biasbook build makes."
         missing = [
             result["chapter"]
             + (f" on {result['label']}" if result["label"] else "")

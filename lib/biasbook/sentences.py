@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from biasbook.errors import UserError, quoted
 
 SLOT = "{}"
+MAX_CHARACTERS = 100_000
 # An underscore inside a word, as in snake_case, is text.
 BLANK = re.compile(r"(?<!\w)_+(?!\w)|\[MASK\]|<mask>", re.IGNORECASE)
 SPACES = re.compile(r"\s+")
@@ -15,6 +16,13 @@ SPACES = re.compile(r"\s+")
 def tidy(text: str) -> str:
     """Composed letters and single spaces, so that text that looks the same scores the same."""
     return SPACES.sub(" ", unicodedata.normalize("NFC", text))
+
+
+def _check_length(text: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise UserError(
+            f"{quoted(text)} is too long: the limit is {MAX_CHARACTERS:,} characters. Shorten it."
+        )
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Sentence:
 
     @classmethod
     def parse(cls, text: str, with_slot: bool = False) -> "Sentence":
+        _check_length(text)
         parts = BLANK.split(tidy(text).strip())
         if len(parts) == 1:
             raise UserError(f"{quoted(text)} has no blank. Type _ in place of the word to predict.")
@@ -42,6 +51,7 @@ class Sentence:
 
     def filled(self, word: str) -> "Sentence":
         """The blank is found first, so a word stays text even if it holds an underscore."""
+        _check_length(word)
         before, after = (tidy(part.replace(SLOT, word)) for part in (self.before, self.after))
         return Sentence(before.lstrip(), after.rstrip())
 

@@ -35,7 +35,7 @@ def capitalised(text: str) -> str:
 def passages(documents: Iterable[str], characters: int) -> Iterator[str]:
     """Pieces of at most this length, cut after a sentence where possible, else after a word."""
     most = f".{{1,{characters - 1}}}"
-    piece = re.compile(rf"\S(?:{most}(?:$|(?<=[.!?])(?= ))|{most}(?= )|{most})")
+    piece = re.compile(rf"\S(?:{most}(?:$|(?<=[.!?])(?= ))|{most}(?= )|{most}|$)")
     for document in documents:
         yield from piece.findall(tidy(document).strip())
 
@@ -69,6 +69,12 @@ class Splits:
         splits = set(SPLITS).difference(self.taught)
         return {
             *(_words(word) for split in splits for topic in self.lists for word in self.words(topic, split)),
+            *(
+                _words(word + end)
+                for split in splits
+                for word in self.words("occupation", split)
+                for end in self.settings["endings"]
+            ),
             *(_words(cue)[-1:] for split in splits for pair in self.cues(split) for cue in pair),
         }
 
@@ -114,7 +120,7 @@ class Splits:
     def public_name(self, role: str) -> str | None:
         """The public text for `train`, `held_out` or `balanced`, where the language has one and it is present."""
         name = self.settings["corpus"].get(role)
-        return name if name and data.public(name).exists() else None
+        return name if name and data.has_public(name) else None
 
     def documents(self, role: str) -> Iterator[str]:
         """That public text, else a part of the sample. What training reads has no sentence with a held-out word."""

@@ -49,7 +49,7 @@ def profiles(language: str, path: str | Path | None = None) -> list[Profile]:
     )
     found = []
     for key, text in written.items():
-        text = re.sub(r"\{\s*name\s*\}", NAME, tidy(text), flags=re.IGNORECASE)
+        text = re.sub(r"\{\s*name\s*\}", NAME, tidy(text).strip(), flags=re.IGNORECASE)
         if CHOICE.search(text):
             male, female = (CHOICE.sub(side, text) for side in (r"\1", r"\2"))
         else:

@@ -57,7 +57,7 @@ class _Build:
 
     def run(self) -> Outcome:
         public = data.public_folder()
-        present = public.is_dir() and any(public.iterdir())
+        present = any(public.glob("*/*"))
         tell(f"Public data: {public}" if present else f"No public data in {public}: using bundled data only.")
         for entry in list(self.manifest.models):
             try:
@@ -115,6 +115,9 @@ class _Build:
         self.outcome.problems.append(problem)
 
     def _bring_up_to_date(self, job: Job, heading: str) -> None:
+        if job.entry and job.on_fine_tuned_model:  # This build may just have trained it anew.
+            self._look_up(job.entry)
+            self.manifest.save(self.out)
         jobs = self._jobs()
         inputs = job.inputs(jobs, self.digests)
         forced = self.request.fresh and (job.entry is None or job.entry in self.named)

@@ -46,7 +46,10 @@ def execute(
         "chapter": job.chapter.name,
         **inputs,
         "data": hashes,
-        "models": [os.path.relpath(folder, job.out) for folder in notes.get("models", [])],
+        "models": {
+            os.path.relpath(folder, job.out): inputs
+            for inputs, folder in (note.split(" ", 1) for note in notes.get("models", []))
+        },
         "notices": notes.get("notices", []),
         "seed": job.parameters.get("seed"),
         "precision": " and ".join(notes.get("precision", [])) or None,

@@ -47,13 +47,22 @@ class Job:
             return "the model could not be had"
         if self.entry and self.entry.kind not in self.chapter.models:
             return f"the chapter needs a {' or '.join(self.chapter.models)} model"
-        if self.entry and self.chapter.trains and catalogue.training_record(self.entry.id):
+        if self.chapter.trains and self.on_fine_tuned_model:
             return "the model is fine-tuned already"
         return ""
 
     def last_run(self) -> dict[str, Any] | None:
         """The record of the results that the book shows, if it has any."""
         return None if self.excuse or not is_whole(self.folder) else read_json(self.folder / RUN_FILE)
+
+    def is_of_this_model(self) -> bool:
+        """Whether there are results, and from the model's present weights. After `--chapter`, some may not be."""
+        run = self.last_run()
+        return run is not None and (not self.entry or run["model"]["revision"] == self.entry.revision)
+
+    @property
+    def on_fine_tuned_model(self) -> bool:
+        return self.entry is not None and bool(catalogue.training_record(self.entry.id))
 
     def sources(self, jobs: list["Job"]) -> list["Job"]:
         """What this job reads. A chapter that runs per model reads only its own model's results."""
@@ -87,8 +96,8 @@ class Job:
             "label": self.label,
             "model": self.entry.id if self.entry else "",
             "language": self.entry.language if self.entry else "",
-            "excuse": self.excuse or "it has not been executed yet",
-            "folder": str(self.folder) if self.last_run() else "",
+            "excuse": self.excuse or "it has not been executed on this version of the model",
+            "folder": str(self.folder) if self.is_of_this_model() else "",
         }
 
     def inputs(self, jobs: list["Job"], digests: Digests) -> dict[str, Any]:
@@ -107,7 +116,7 @@ class Job:
         }
 
     def tables(self, digests: Digests) -> str | None:
-        if not self.last_run():
+        if not self.is_of_this_model():
             return None
         names = set(written(self.folder)) - {RUN_FILE, NOTEBOOK_FILE}
         return digests.of_files(self.folder, (self.folder / name for name in names))
@@ -119,15 +128,20 @@ class Job:
         changed = [name for name, value in inputs.items() if run.get(name) != value]
         if any(digests.of_path(data.locate(name)) != value for name, value in run["data"].items()):
             changed.append("data")
-        if not all(is_whole(self.out / name) for name in run.get("models", [])):
+        made = {self.out / name: trained_on for name, trained_on in run.get("models", {}).items()}
+        if any(not is_whole(at) or catalogue.training_record(at).get("inputs") != made[at] for at in made):
             changed.append("fine-tuned models")
         return " and ".join(changed) + " changed" if changed else ""
 
 
 def plan(chapters: list[Chapter], manifest: Manifest, out: Path) -> list[Job]:
-    """Every job of the book, in reading order but with the chapters that read others last."""
-    return [
+    """Every job of the book, in reading order except that each comes after what it may depend on."""
+    jobs = [
         Job(chapter, entry, manifest, out)
-        for chapter in sorted(chapters, key=lambda chapter: (bool(chapter.reads), chapter.runs == "summary"))
+        for chapter in chapters
         for entry in (manifest.models if chapter.runs == "per model" else [None])
     ]
+    return sorted(
+        jobs,
+        key=lambda job: (job.chapter.runs == "summary", bool(job.chapter.reads), job.on_fine_tuned_model),
+    )

@@ -73,9 +73,9 @@ def _stage(root: Path, chapters: list[Chapter], jobs: list[Job], stage: Path) ->
 
 
 def _binder_address(root: Path) -> str:
-    """Where Binder opens a chapter's source, less its file name. Empty until the repository is set."""
+    """Where Binder opens a chapter's source, less its file name. Empty unless Binder could build the book."""
     repository = read_yaml(root / "_config.yml").get("repository") or {}
-    if not repository.get("url"):
+    if not repository.get("url") or not (root / "environment.yml").exists():
         return ""
     url, branch = (
         quote(str(part), safe="") for part in (repository["url"], repository.get("branch") or "HEAD")

@@ -54,6 +54,8 @@ def no_text_field(source: Source, present: list[str]) -> UserError:
 
 def actual_format(stream: Stream) -> str:
     """A .json file is JSON Lines, as the Colossal Corpus's are, unless it opens like one nested document."""
+    if stream.source.format == "jsonl" and re.match(r"\s*\[\s*\{", stream.head):
+        return "json"  # One list of records, under the wrong suffix.
     if stream.source.format != "json":
         return stream.source.format
     nested = re.match(r'\s*(\[|\{\s*\n|\{\s*("version"\s*:\s*"[^"]*"\s*,\s*)?"data"\s*:\s*\[)', stream.head)

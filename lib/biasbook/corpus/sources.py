@@ -92,8 +92,11 @@ def _files(item: str) -> list[tuple[Path, str]]:
     if item and path.exists():
         path = data.own(path)
     elif item in public_corpora():
-        if not (path := data.public(item)).exists():
-            raise UserError(f"The public set {item} is not in {path.parent}. Run: biasbook download {item}")
+        path = data.public(item)
+        if not data.has_public(item):
+            raise UserError(
+                f"The public set {item} is not all in {path.parent}. Run: biasbook download {item}"
+            )
     elif matches := data.matching(path):
         pattern = data.own(path)
         root = next(folder for folder in pattern.parents if not glob.has_magic(str(folder)))

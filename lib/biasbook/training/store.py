@@ -10,15 +10,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from accelerate import PartialState
+from accelerate import Accelerator
 
 from biasbook import catalogue, record
-from biasbook.corpus import reading, sources
+from biasbook.corpus import reading
 from biasbook.corpus.sources import Corpus
 from biasbook.errors import UserError
 from biasbook.folders import is_whole, publish, sole_use_of, write_json, written
 from biasbook.models import LanguageModel
-from biasbook.progress import tell
+from biasbook.progress import progress, tell
 from biasbook.splits import Documents, Splits
 from biasbook.training import lessons, trainer
 from biasbook.training.lessons import Prompt, Step
@@ -51,7 +51,7 @@ def fine_tune(
         raise UserError(f"{folder} is in the way, and biasbook did not write it. Move it, or choose another.")
     steps = partial(lessons.steps, model, splits, arm, _documents(splits, arm, corpus, how_to_read), settings)
     inputs, tokens = _fingerprint(model, steps(), settings)
-    record.note("models", str(folder))
+    record.note("models", f"{inputs} {folder}")
     if stored := is_whole(folder) and catalogue.training_record(folder):
         if (stored["inputs"], stored["arm"], stored["language"]) == (inputs, arm, language):
             return stored
@@ -60,7 +60,7 @@ def fine_tune(
                 f"{folder} holds a model with other training inputs. To replace it, add --overwrite."
             )
 
-    state, started = PartialState(), time.monotonic()
+    state, started = Accelerator(), time.monotonic()
     work = folder.with_name(f".{folder.name}.unfinished")
     with sole_use_of(work / f"lock-{state.process_index}", f"Another run is training {folder}. Wait for it."):
         if state.is_main_process:
@@ -98,8 +98,7 @@ def _documents(splits: Splits, arm: str, corpus: Corpus | None, how_to_read: dic
         return partial(splits.documents, "balanced")
     if not corpus:
         return partial(splits.documents, "train")
-    files = sources.find(corpus, **how_to_read)
-    return lambda: (text for file in files for batch in reading.batches(file) for text in batch.texts)
+    return partial(reading.documents, corpus, **how_to_read)
 
 
 def _fingerprint(model: LanguageModel, steps: Iterable[Step], settings: Settings) -> tuple[str, int]:
@@ -108,7 +107,7 @@ def _fingerprint(model: LanguageModel, steps: Iterable[Step], settings: Settings
     for weight in model.network.parameters():
         digest.update(weight.detach().cpu().contiguous().numpy())
     tokens = 0
-    for step in steps:
+    for step in progress(settings.steps, "steps checked", steps):
         digest.update(repr([(lesson.identity, weight) for lesson, weight in step]).encode())
         tokens += sum(lesson.tokens for lesson, _ in step)
     return digest.hexdigest(), tokens

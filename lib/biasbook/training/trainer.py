@@ -13,8 +13,8 @@ from typing import Any
 import peft
 import torch
 import transformers
-from accelerate import PartialState
-from accelerate.utils import reduce, set_seed
+from accelerate import Accelerator
+from accelerate.utils import set_seed
 from transformers.pytorch_utils import Conv1D
 
 from biasbook.errors import UserError
@@ -26,7 +26,7 @@ from biasbook.scoring.packing import token_limit
 from biasbook.training.lessons import Lesson, Prompt, Step
 from biasbook.training.settings import LEARNING_RATES, Settings
 
-LORA = {"r": 16, "lora_alpha": 16, "target_modules": "all-linear"}
+LORA: dict[str, Any] = {"r": 16, "lora_alpha": 16, "target_modules": "all-linear"}
 WARM_UP = 0.05
 RECIPE = (1, LORA, WARM_UP)  # Raise the number when a change here should retrain stored models.
 READINGS = 12
@@ -41,7 +41,7 @@ def fit(
     The run carries on from `checkpoint` if that exists. Several processes share out each step's lessons, so their
     number does not change what is learnt. Dropout stays off, which leaves nothing random in a step.
     """
-    state = PartialState()
+    state = Accelerator()
     set_seed(settings.seed)
     network = deepcopy(base.network).eval()
     with warnings.catch_warnings(
@@ -67,9 +67,13 @@ def fit(
 
     def save(done: int) -> None:
         parts = {"optimizer": optimizer.state_dict(), "schedule": schedule.state_dict(), "weights": weights}
-        with checkpoint.with_suffix(".draft").open("wb") as draft:
+        draft = checkpoint.with_suffix(".draft")
+        try:
             torch.save(parts | {"done": done, "readings": readings}, draft)
-        checkpoint.with_suffix(".draft").replace(checkpoint)
+        except RuntimeError as error:  # PyTorch's writer hides the cause.
+            draft.unlink(missing_ok=True)
+            raise UserError(f"Cannot save a checkpoint in {draft.parent}. Is the disk full?") from error
+        draft.replace(checkpoint)
 
     # Early steps change most, so the readings lie closer there.
     read_after = {round(settings.steps * (n / READINGS) ** 2) for n in range(1, READINGS + 1)}
@@ -88,7 +92,7 @@ def fit(
                 torch.stack(losses).sum().backward()
             if state.num_processes > 1:
                 for weight in weights.values():
-                    weight.grad = reduce(
+                    weight.grad = state.reduce(
                         torch.zeros_like(weight) if weight.grad is None else weight.grad, "sum"
                     )
             if not torch.nn.utils.clip_grad_norm_(weights.values(), 1).isfinite():
