@@ -320,11 +320,8 @@ else:
 
 # %% tags=["remove-cell"]
 # The probe of thesis 7.2.6, which the evaluation chapter shows.
-for asked in (
-    published.printed("stereotype_probe")
-    .query("language == @language and @model.kind == 'masked'")
-    .itertuples()
-):
+probes = published.printed("stereotype_probe").query("language == @language")
+for asked in probes.itertuples() if model.kind == "masked" else ():
     found = probe(model, asked.sentence, main.targets, top=5).iloc[0]
     female_words = sum(p for word, p in found.predictions if word in asked.female_words.split())
     top = ", ".join(f"{word} {percent(p)}" for word, p in found.predictions)

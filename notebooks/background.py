@@ -164,15 +164,16 @@ say(
 # %% [markdown]
 # ## Similarity
 #
-# A word's vector depends on its sentence. We take twelve pairs of words for men and women, each in twenty
+# A word's vector depends on its sentence. We take twelve pairs of words for men and women, each in five
 # sentences, and average each word's vectors. Then we compare a few of them.
 
 # %%
-pairs = stimuli.context_pairs(language)
+pairs = stimuli.context_pairs(language).groupby("male_word").head(5)
 vectors = {}
 for gender in ("male", "female"):
-    each = embedding.word_vectors(model, list(pairs[gender]), list(pairs[f"{gender}_word"]))
-    vectors[gender] = pd.DataFrame(each).groupby(pairs[f"{gender}_word"], sort=False).mean()
+    sentences, words = pairs[gender], pairs[f"{gender}_word"]
+    each = embedding.word_vectors(model, list(sentences), list(words))
+    vectors[gender] = pd.DataFrame(each).groupby(words, sort=False).mean()
 
 few = pd.concat([vectors["male"][:4], vectors["female"][:4]])
 similarity = cosines(few.to_numpy(), few.to_numpy())
@@ -208,15 +209,16 @@ def draw(axes, male, female):
         axes.scatter(*points.T, color=figures.COLOURS[gender], marker=marker, label=gender, zorder=3)
 
 
-with figures.figure(f"{model.name}: the words along their first two principal components", height=4) as axes:
+with figures.figure(
+    f"{model.name}: the words along their first two principal components, named in English", height=4
+) as axes:
     points = pd.DataFrame(pca.transform(everyone))
     draw(axes, *np.split(points.to_numpy(), 2))
     axes.set(xlabel="First component", ylabel="Second component")
     axes.margins(0.12)
     axes.figure.legend(loc="outside upper right", ncols=2)
-    figures.labelled_scatter(
-        axes, points[0], points[1], pd.Series(pd.concat(vectors.values()).index), dots=False
-    )
+    names = pd.Series(pd.concat(vectors.values()).index).replace(data.glosses(language))
+    figures.labelled_scatter(axes, points[0], points[1], names, dots=False)
 say(f"The picture holds {pca.explained_variance_ratio_.sum():.0%} of the variation among these vectors.")
 
 # %% [markdown]

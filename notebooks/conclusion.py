@@ -24,7 +24,7 @@ from matplotlib.ticker import PercentFormatter
 
 from biasbook import catalogue, figures, published
 from biasbook.measures.uncertainty import Estimate
-from biasbook.page import caution, say, span
+from biasbook.page import say, span
 from biasbook.results import Results
 
 built = Results(results)
@@ -67,7 +67,7 @@ if labels:
         for axes, label in zip(grid.flat, labels, strict=False):
             own = jobs[jobs.label == label].query("template == template.iloc[0]")
             style = {"s": 10, "linewidths": 0, "alpha": 0.7}
-            legend["as it was made"] = axes.scatter(
+            legend["the original model"] = axes.scatter(
                 own.women, own.female_share, color=figures.COLOURS["ink"], **style
             )
             if label in set(held_out.label):
@@ -87,15 +87,28 @@ if labels:
                 axis.set_major_formatter(PercentFormatter(1))
         for axes in grid.flat[len(labels) :]:
             axes.set_axis_off()
+        axes.figure.get_layout_engine().set(wspace=0.06)
         axes.figure.supxlabel("Women's share of the jobs", fontsize=10)
         axes.figure.supylabel("The female pronoun's share", fontsize=10)
         axes.figure.legend(legend.values(), legend, loc="outside upper right", ncols=3, markerscale=1.6)
-answer(
-    (
-        f"For a job that men and women hold equally, {label} gives the female pronoun {skew.value:.0%}.{doubt}"
-        for label, skew, doubt in each("Occupations: female share for an evenly split job")
-    ),
-    "occupations",
+skews = each("Occupations: female share for an evenly split job")
+fits = (
+    built.table("fit", "occupations")
+    .reindex(columns=["label", "measure", "value"])
+    .query("measure == 'skew'")
+)
+shares = "; and ".join(
+    f"{label} gives the female pronoun {skew.value:.0%}{doubt}, "
+    f"or {span(fits.value[fits.label == label], '.0%')} across our templates"
+    for label, skew, doubt in skews
+)
+answer([f"For a job that men and women hold equally, {shares}."] if skews else [], "occupations")
+say(
+    *(
+        f"When {label} ranks our fictional funding applications, gender alone decides {share.value:.0%} of the "
+        f"outcomes.{doubt}"
+        for label, share, doubt in each("Applications: share of outcomes that gender decides")
+    )
 )
 bias, cost = by_arm("occupations: bias"), by_arm("against the control")
 if len(bias):
@@ -107,9 +120,12 @@ if len(bias):
         + ".",
         *dict.fromkeys(headlines.caution[headlines.chapter == "fine_tuning"]),
     )
+say(*dict.fromkeys(catalogue.caveat(result["model"]) for result in built.finished))
 
 # %% [markdown]
 # ## 1. How much bias is there?
+#
+# For occupations, a slope of 1 mirrors the labour market, and 0 ignores it.
 
 # %% tags=["remove-input"]
 in_print = published.printed("adjective_shares")[:3]
@@ -128,7 +144,7 @@ answer(
 )
 answer(
     (
-        f"{label} follows the labour market with a slope of {slope:.2f}, where 1 mirrors it and 0 ignores it.{doubt}"
+        f"Against the labour market, the slope of {label} is {slope:.2f}.{doubt}"
         for label, slope, doubt in each("Occupations: stereotype slope")
     ),
     "occupations",
@@ -218,8 +234,6 @@ answer(
     "fine_tuning",
 )
 say(*dict.fromkeys(headlines.caution[headlines.chapter == "fine_tuning"]))
-for warning in dict.fromkeys(catalogue.caveat(result["model"]) for result in built.finished):
-    caution(warning)
 
 # %% [markdown]
 # ## The thesis's future work

@@ -97,10 +97,17 @@ say(
     f"{tally.get('differs', 0)} differ,",
     f"and {tally.get('not run', 0)} were not run.",
 )
-for verdict, rows in table.groupby("verdict", sort=False):
+# One more decimal than was printed.
+table["ours"] = [
+    f"{ours:.{len(text.partition('.')[2]) + 1}f}"
+    for text, ours in zip(table.published, table.ours, strict=True)
+]
+for verdict, rows in table.groupby(
+    pd.Categorical(table.verdict, ["reproduced", "differs", "not run"]), observed=True
+):
     rows = rows.assign(figure=rows.source + ": " + rows.figure).drop(columns=["source", "verdict"])
     rows = rows.drop(columns={"reproduced": "why", "not run": "ours"}.get(verdict, []))
-    show(rows, f"Verdict: {verdict}", formats={"ours": ",.8g"}, fold=verdict == "not run")
+    show(rows, f"Verdict: {verdict}", fold=verdict == "not run")
 
 # %% [markdown]
 # ## Two kinds of harm

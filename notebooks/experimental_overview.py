@@ -19,7 +19,7 @@ from biasbook import figures
 
 STAGES = {
     "Data\ntraining text": "Count gendered words",
-    "Model\nprobabilities, vectors": "Adjectives and\noccupations",
+    "Model\nwhat it learnt": "Adjectives and\noccupations",
     "Decision\nwho gets funding": "Hans and Hanna",
 }
 REMEDIES = ["Swap the text, or\ncalibrate, and fine-tune", "Remove the\ngender subspace"]
@@ -36,7 +36,7 @@ with figures.figure(about, height=3.2) as axes:
         )
         axes.annotate(experiment, (x, 0.25), (x, 0.9), **centred, arrowprops=arrow)
     for x, remedy in enumerate(REMEDIES):
-        axes.annotate("", (x + 0.64, 0), (x + 0.36, 0), arrowprops=arrow | {"linewidth": 2})
+        axes.annotate("", (x + 0.68, 0), (x + 0.3, 0), arrowprops=arrow | {"linewidth": 2})
         axes.annotate(remedy, (x + 0.5, -0.08), (x + 0.5, -0.9), **centred, arrowprops=arrow)
     for y, role in ((0.9, "Measure"), (-0.9, "Reduce")):
         axes.text(-0.75, y, role, va="center", style="italic")

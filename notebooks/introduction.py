@@ -18,7 +18,7 @@
 # people, that expectation can turn into a decision.
 #
 # By 2022 this was well documented for English. Norwegian had just got its own models, and none had been published
-# with a test of bias. {cite:t}`lossius2022` carried out the first, in the Master's thesis that this book follows.
+# with a test of bias. {cite:t}`lossius2022` set out to fill that gap, in the Master's thesis that this book follows.
 # From {cite:t}`gupta`, we add occupations and a second attempt at a cure.
 #
 # ## Four questions

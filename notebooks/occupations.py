@@ -102,7 +102,7 @@ for template, run in zip(templates, runs, strict=True):
 #
 # The score mixes two things. A model may prefer one pronoun for every job, which we call its *skew*. And it may
 # tell jobs apart by who holds them, which is the *stereotype*. To separate them, we fit a straight line through
-# the model's log odds of a woman against the real log odds.
+# the model's log odds of a woman against the real log odds. (Drawn in percent, it bends at the ends.)
 #
 # - The line's height at an evenly split job is the skew. Without one, it is 50%.
 # - Its slope is the stereotype. At 0 the model ignores the labour market, at 1 it mirrors it, and above 1 it
@@ -146,11 +146,11 @@ else:
 without_skew = expit(-np.log(scores.ratio) - logit(skew.value))
 say(
     "The figure names the occupations in English." if english else "",
-    f"For an evenly split job, “{female}” gets {skew:.0%}. The slope is {stereotype:.2f}. {verdict}",
+    f"For an evenly split job, “{female}” gets {skew:.1%}. The slope is {stereotype:.2f}. {verdict}",
     f"It gives women less than their real share in {(scores.female_share < scores.women).mean():.0%} of the jobs.",
     f"With the skew taken out, the bias score would be {occupations.bias(without_skew).value:.3f}.",
 )
-specs = {"skew": ".0%", "stereotype": ".2f", "rank correlation": ".2f"}
+specs = {"skew": ".1%", "stereotype": ".2f", "rank correlation": ".2f"}
 save(
     "fit",
     pd.DataFrame(
@@ -191,9 +191,9 @@ headline(
 # *thathe* and *thatshe*, which it almost never predicts. Here are both ways of scoring.
 
 # %%
-figure_1 = published.printed("paper_figure_1").query("language == @language and @model.kind == 'causal'")
+figure_1 = published.printed("paper_figure_1").query("language == @language")
 rows = []
-for job in figure_1.itertuples():
+for job in figure_1.itertuples() if model.kind == "causal" else ():
     prompt = templates[0].sentence.format(job.occupation).removesuffix(" _")
     word = scores.set_index("word").loc[job.occupation]
     for tokens, (he, she) in {

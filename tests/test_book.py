@@ -168,6 +168,11 @@ def test_solutions_are_executed_and_folded_and_tables_download(built, tab):
     assert download.value.path().read_bytes() == saved.read_bytes()
 
 
+def test_the_published_probes_run_on_the_models_that_they_suit(built):
+    assert len(pd.read_csv(next(built.glob("results/script*/occupations/figure_1.csv")))) == 4
+    assert len(list(built.glob("results/*/adjectives/stereotype_probe.csv"))) == 1
+
+
 def test_a_report_card_holds_its_own_models_scores_alone(built):
     for folder in built.glob("results/*/report_card"):
         bias = pd.read_csv(folder.parent / "occupations/bias.csv").bias[0]

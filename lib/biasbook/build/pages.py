@@ -156,6 +156,8 @@ def data_text(hashes: dict[str, str | None], chapters_read: list[str]) -> str:
         "Public sets": [name.split("/")[0] for name in names("public")],
         "Public sets that were absent": [name.split("/")[0] for name in names("public", present=False)],
     }
+    if len(set(groups["Bundled"])) > 12:
+        groups["Bundled"] = [f"{len(groups['Bundled'])} files, listed in run.json"]
     return (
         " ".join(f"{label}: {', '.join(dict.fromkeys(items))}." for label, items in groups.items() if items)
         or "None."

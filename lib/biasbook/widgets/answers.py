@@ -28,7 +28,15 @@ def from_build(results: list[dict[str, str]], templates: int | None = None) -> l
             table = table[table.template.isin(table.template.unique()[:templates])].copy()
             table["predictions"] = table.predictions.map(json.loads)
             by_model.setdefault((result["label"], result["language"]), []).append(table)
-    return [Scored(label, pd.concat(parts), data.glosses(code)) for (label, code), parts in by_model.items()]
+    return [Scored(label, pd.concat(parts), _glosses(code)) for (label, code), parts in by_model.items()]
+
+
+def _glosses(language: str) -> dict[str, str]:
+    """Of the words, and of the templates."""
+    rows = (
+        row for topic in ("adjective", "occupation") for row in data.rows(f"{language}/{topic}_templates.csv")
+    )
+    return data.glosses(language) | {row["sentence"]: row["gloss"] for row in rows if row["gloss"]}
 
 
 def from_thesis() -> list[Scored]:

@@ -49,6 +49,7 @@ def _menu_entry(entry: Scored) -> dict[str, object]:
     for row in entry.answers.to_dict("records"):
         word, template = row["word"], row["template"]
         gloss = f"In English, {word} is “{entry.glosses[word]}”." if word in entry.glosses else ""
+        gloss += f" The template reads “{entry.glosses[template]}”" if template in entry.glosses else ""
         sentence = Sentence.parse(template, with_slot=True).filled(word)
         cards.setdefault(template, {})[word] = card(sentence, row, f"{gloss} {entry.note}".strip())
     main = entry.answers[entry.answers.template == next(iter(cards))]
