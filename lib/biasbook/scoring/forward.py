@@ -44,6 +44,7 @@ def answer(
                 ]
                 best |= {place: pairs[row] for place, row in found.rows.items()}
             bar.update(len(found.indices))
+            del found  # Or two tables would be in memory at once.
     return log_probabilities, best
 
 
@@ -66,6 +67,7 @@ def passes(model: LanguageModel, questions: Sequence[Question]) -> Iterator[Pass
         table = torch.log_softmax(logits, -1, out=None if logits.requires_grad else logits)
         numbers, indices = map(list, zip(*here, strict=True))
         yield Pass(indices, table[numbers, [questions[index][2] for index in indices]], rows, table)
+        del logits, table
 
 
 def _logits_at(network: Any, batch: Batch, cells: list[int]) -> torch.Tensor:

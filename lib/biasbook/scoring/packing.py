@@ -22,7 +22,7 @@ from biasbook.scoring.layouts import layout_of
 
 Tokens = tuple[int, ...]
 
-TOKENS_PER_BATCH = {"cpu": 2048}
+TOKENS_PER_BATCH = {"cpu": 1024}
 TOKENS_PER_ACCELERATOR_BATCH = 16384
 LOGITS_PER_BATCH = 2**25  # 128 MB in float32
 ATTENTION = "biasbook_packed"

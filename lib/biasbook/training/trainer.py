@@ -119,7 +119,7 @@ def _parts(step: Step, limit: int) -> Iterator[Step]:
     part: Step = []
     size = 0
     for item in step:
-        if part and size + item[0].tokens > limit // 2:
+        if part and size + item[0].tokens > limit:
             yield part
             part, size = [], 0
         part.append(item)
