@@ -16,6 +16,9 @@ from biasbook.errors import ModelError, UserError, first_line, quoted
 
 # Large tables of logits are made and dropped all the time, and in ordinary pages that costs a tenth of a run.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+# Each batch has a length of its own, so oneDNN would keep a thousand kernels that it never uses again.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 Kind = Literal["masked", "causal"]
 AUTO_CLASSES: dict[Kind, str] = {"masked": "AutoModelForMaskedLM", "causal": "AutoModelForCausalLM"}
