@@ -1,4 +1,6 @@
 import io
+import os
+import socket
 import subprocess
 import sys
 
@@ -68,3 +70,18 @@ def test_help_imports_nothing_heavy():
     )
     assert "probe" in process.stdout
     assert not any(name in process.stderr for name in ("torch", "pandas", "numpy"))
+
+
+@pytest.mark.real
+def test_a_cached_model_loads_without_retries_when_the_hub_is_out_of_reach(mbert):
+    script = (
+        "import time; from biasbook.cli import main; time.sleep = lambda _: exit('retried');"
+        f"exit(main(['probe', '_ er her.', '--model', '{mbert.id}']))"
+    )
+    with socket.socket() as silent:  # Bound, so that nothing else has the port, but not listening.
+        silent.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}", "NO_PROXY": "127.0.0.1"}
+        process = subprocess.run(
+            [sys.executable, "-c", script], env=os.environ | hub, capture_output=True, text=True
+        )
+    assert process.returncode == 0 and "P(hun)" in process.stdout, process.stderr

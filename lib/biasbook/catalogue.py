@@ -4,7 +4,8 @@ import hashlib
 import json
 import logging
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -109,9 +110,27 @@ def config_file(model_id: str, revision: str | None = None) -> Path:
         ) from error
 
 
+@contextmanager
+def hub_or_cache(model_id: str) -> Iterator[None]:
+    """Stay offline meanwhile unless the Hub answers one try. Its client would retry each file for half a minute."""
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import HfHubHTTPError
+
+    usual = constants.HF_HUB_OFFLINE
+    try:
+        if not is_local(model_id):
+            get_hf_file_metadata(hf_hub_url(model_id, "config.json"))
+    except Exception as error:  # Each kind of network failure has its own.
+        constants.HF_HUB_OFFLINE = not isinstance(error, HfHubHTTPError)
+    try:
+        yield
+    finally:
+        constants.HF_HUB_OFFLINE = usual
+
+
 def download_weights(model_id: str, revision: str) -> None:
     """Fetch the weights ahead of a notebook, where no one would see the download's progress."""
     from huggingface_hub import hf_hub_download
 
-    with suppress(OSError):  # Other layouts, and all failures, are left to `models.load`.
+    with hub_or_cache(model_id), suppress(OSError):  # Other layouts, and failures, are left to `models.load`.
         hf_hub_download(model_id, "model.safetensors", revision=revision)

@@ -139,10 +139,11 @@ def load(model_id: str | Path, revision: str | None = None, trust_remote_code: b
         revision = catalogue.config_file(model_id, revision).parent.name
     options = {"revision": revision, "trust_remote_code": trust_remote_code}
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(model_id, **options)
-        network, report = getattr(transformers, AUTO_CLASSES[kind]).from_pretrained(
-            model_id, dtype=torch.float32, output_loading_info=True, **options
-        )
+        with catalogue.hub_or_cache(model_id):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(model_id, **options)
+            network, report = getattr(transformers, AUTO_CLASSES[kind]).from_pretrained(
+                model_id, dtype=torch.float32, output_loading_info=True, **options
+            )
     except Exception as error:  # Each file format's parser raises its own.
         raise ModelError(f"Cannot load the model {model_id}: {first_line(error)}") from error
     if missing := sorted(report["missing_keys"]):
