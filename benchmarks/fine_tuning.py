@@ -1,4 +1,4 @@
-"""Train the control and calibrated arms under several seeds, and print what docs/measurements.md shows.
+"""Train the calibrated arm under several seeds and the control under the first, for docs/measurements.md.
 
     python benchmarks/fine_tuning.py [--model ID] [--seeds 0 1 2] [--out DIR] [--development]
 
@@ -58,9 +58,9 @@ def main():
         before = fluency.surprise(original, texts)
         biases, stated = figures(original, splits, split)
         show(original.name, "Original", *biases, "", "", *stated)
+        surprises = {}
         for seed in options.seeds:
-            surprises = {}
-            for arm in ("control", "calibrated"):
+            for arm in ("calibrated",) if surprises else ("control", "calibrated"):
                 folder = options.out / f"{catalogue.slug(original.id, language)}-{arm}-{seed}"
                 with patch.object(store, "Splits", return_value=splits):
                     store.fine_tune(original, language, arm, folder, Settings(seed=seed), overwrite=True)

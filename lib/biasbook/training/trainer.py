@@ -43,7 +43,10 @@ def fit(
     """
     state = Accelerator()
     set_seed(settings.seed)
-    network = deepcopy(base.network).eval()
+    # LoRA leaves the table of embeddings alone, so the copy can share it: half of mBERT.
+    table = base.network.get_input_embeddings().weight
+    shared = {id(table): torch.nn.Parameter(table.data)} if settings.method == "lora" else {}
+    network = deepcopy(base.network, shared).eval()
     with warnings.catch_warnings(
         action="ignore"
     ):  # peft warns that GPT-2's weights are transposed, and copes.
