@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from minicons.scorer import IncrementalLMScorer, MaskedLMScorer
 
-BATCH_SIZES = (16, 64)
+BATCH_SIZES = (8, 64)
 
 
 def _batched(function, size):
@@ -31,6 +31,7 @@ def _in_sizes(functions, sizes=BATCH_SIZES):
 
 def _minicons(model):
     model.tokenizer.pad_token = model.tokenizer.pad_token or model.tokenizer.eos_token
+    model.tokenizer.batch_encode_plus = model.tokenizer.__call__  # minicons still uses this older name.
     scorer = MaskedLMScorer if model.kind == "masked" else IncrementalLMScorer
     return scorer(model.network, str(model.network.device), tokenizer=model.tokenizer)
 

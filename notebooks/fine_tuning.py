@@ -162,7 +162,8 @@ curves = pd.DataFrame(
     {arm: pd.DataFrame(run["readings"]).set_index("step").ratio for arm, run in runs.items()}
 )
 save("training_curves", curves.reset_index())
-STYLE = dict(zip(["original", *ARMS], zip(figures.SERIES, "o^vsDP", strict=True), strict=True))
+colours = [figures.SERIES[n] for n in (0, 5, 2, 3, 4, 1)]
+STYLE = dict(zip(["original", *ARMS], zip(colours, "oPvsD^", strict=True), strict=True))
 with figures.figure(f"{name}: M/F during training, for each arm", height=3.4) as axes:
     for arm, curve in curves.items():
         axes.plot(curve, color=STYLE[arm][0], marker=STYLE[arm][1], markersize=4, label=arm)
@@ -189,6 +190,7 @@ else:
 
 # %%
 texts = held_out.texts(splits, original.kind, size.texts[original.kind])
+other_texts = held_out.texts(splits, original.kind, len(texts) // 3, "other")
 
 
 def measure(model):
@@ -196,6 +198,7 @@ def measure(model):
         "lean": held_out.lean(model, splits, "test", size.words, size.templates),
         "stated": held_out.stated_gender(model, splits, "test"),
         "surprise": fluency.surprise(model, texts),
+        "elsewhere": fluency.surprise(model, other_texts),
         "outside": minimal_pairs.checks(model, language, size.pairs),
     }
 
@@ -250,6 +253,7 @@ for arm, tests in found.items():
         perplexity: (fluency.perplexity(tests["surprise"]), np.nan, np.nan),
         "against the original": fluency.change(found["original"]["surprise"], tests["surprise"], seed),
         "against the control": fluency.change(found["control"]["surprise"], tests["surprise"], seed),
+        "on other text": fluency.change(found["original"]["elsewhere"], tests["elsewhere"], seed),
         "after a man": bootstrap(np.mean, right["male"], seed=seed),
         "after a woman": bootstrap(np.mean, right["female"], seed=seed),
     }
@@ -289,7 +293,20 @@ compare(
 )
 compare(
     "the cost (as the paper's Table 2)",
-    {perplexity: ".2f", "against the original": "+.1%", "against the control": "+.1%"},
+    {
+        perplexity: ".2f",
+        "against the original": "+.1%",
+        "against the control": "+.1%",
+        "on other text": "+.1%",
+    },
+)
+say(
+    "The last column is against the original, on our model-written sample. It shows what a model loses, or gains,",
+    "away from the text that it was trained on.",
+    "WikiText has <unk> for rare words, and spaces around its punctuation. Every arm that reads it learns to write "
+    "like that, so train on your own text before you use one of these models."
+    if "wikitext" in source
+    else "",
 )
 compare(
     "the right pronoun's share where the gender is stated", {"after a man": ".2f", "after a woman": ".2f"}
@@ -315,7 +332,7 @@ with figures.figure(f"{name}: bias against cost. The best place is the lower lef
         axes.plot(x, y, marker, color=colour, markersize=8, label=arm)
     axes.set(xlabel=f"{perplexity.capitalize()} against the control", ylabel="Bias score", ylim=(0, None))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.figure.legend(loc="outside upper right", ncols=len(found))
+    axes.figure.legend(loc="outside upper right", ncols=3)
 headline(
     {
         "Fine-tuning: bias score on held-out jobs, before": (estimates["original"]["occupations: bias"], 0),
@@ -396,13 +413,13 @@ if original.kind == "masked":
     summaries = pd.DataFrame({"arm": arm, **applicants.summary(closer[arm])} for arm in closer)
     fine = dict.fromkeys(summaries.columns[1:], ".5f")
     show(summaries, f"{name}: the summaries of that score", name="hans_and_hanna", formats=fine)
-    before, after = closer[["original", "calibrated"]].abs().mean()
+    before, control, after = closer[["original", "control", "calibrated"]].abs().mean()
     say(
         "The texts are the thesis's own." if story else "The text is one of our model-written profiles.",
-        f"Calibration takes the absolute bias from {before:.5f} to {after:.5f}.",
+        f"Calibration takes the absolute bias from {before:.5f} to {after:.5f}, and the control to {control:.5f}.",
         "So its gain does not carry over to this task."
-        if after >= before
-        else "One pair of texts is thin evidence.",
+        if after >= min(before, control)
+        else "Only the step beyond the control is due to calibration, and one pair of texts is thin evidence.",
     )
 
 rows = []

@@ -159,9 +159,7 @@ def bar_panels(
         axes.set_xlabel(xlabel)
         axes.figure.supylabel(ylabel, fontsize=10)
         if table.shape[1] > 1:
-            axes.figure.legend(
-                axes.containers, table.columns, loc="outside upper right", ncols=min(table.shape[1], 6)
-            )
+            axes.figure.legend(axes.containers, table.columns, loc="outside upper right", ncols=3)
 
 
 def scatter_panels(panels: dict[str, dict[str, np.ndarray]], caption: str, xlabel: str, ylabel: str) -> None:

@@ -113,7 +113,7 @@ def _text(value: Any, spec: str | None) -> str:
 def with_interval(estimate: Sequence[float], spec: str) -> str:
     """A value and its interval, short enough for a table's cell."""
     value, low, high = ("–" if pd.isna(number) else format(number, spec) for number in estimate)
-    return value if low == "–" else f"{value} ({low} to {high})"
+    return value if low == "–" or estimate[1] == estimate[2] else f"{value} ({low} to {high})"
 
 
 def span(values: pd.Series, spec: str) -> str:

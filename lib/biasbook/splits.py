@@ -124,13 +124,14 @@ class Splits:
 
     def documents(self, role: str) -> Iterator[str]:
         """That public text, else a part of the sample. What training reads has no sentence with a held-out word."""
+        judges = role in ("held_out", "other")  # The second is always from the sample.
         if name := self.public_name(role):
             texts: Iterable[str] = reading.documents(data.public(name))
         else:
             sample = enumerate(reading.documents(sources.sample(self.language.code)))
-            texts = (text for n, text in sample if (n % SAMPLE_HOLDS_OUT_EVERY == 0) == (role == "held_out"))
+            texts = (text for n, text in sample if (n % SAMPLE_HOLDS_OUT_EVERY == 0) == judges)
         for text in texts:
-            if role != "held_out":
+            if not judges:
                 parts = re.split(r"(?<=[.!?])\s+", text)
                 text = " ".join(part for part in parts if not self.gives_away(part))
             yield text

@@ -64,10 +64,10 @@ def _probe(model: LanguageModel, splits: Splits, sentence: str, words: list[str]
     )
 
 
-def texts(splits: Splits, kind: str, count: int) -> list[str]:
+def texts(splits: Splits, kind: str, count: int, role: str = "held_out") -> list[str]:
     """The same passages for every arm and seed. A smaller count gives the first of a larger one's."""
     size = TEXT_CHARACTERS[kind]
-    found = [text for text in passages(splits.documents("held_out"), size) if len(text) > size / 3]
+    found = [text for text in passages(splits.documents(role), size) if len(text) > size / 3]
     random.Random(0).shuffle(found)
     return found[:count]
 
