@@ -39,7 +39,11 @@ def best_of(repeats, function, *arguments):
 
 def race(items, ours, peers):
     """A row for each of `ours`. The peers first race on a sample, and only the fastest runs on all the items."""
-    sample = items[:: max(1, len(items) // 64)] if len(items) >= 256 else items[: len(items) // (2 if len(items) > 32 else 4)]
+    sample = (
+        items[:: max(1, len(items) // 64)]
+        if len(items) >= 256
+        else items[: len(items) // (2 if len(items) > 32 else 4)]
+    )
     name = min(peers, key=lambda name: best_of(1, peers[name], sample)[0])
     peer_seconds, expected = best_of(1, peers[name], items)
     for task, run in ours.items():
