@@ -111,6 +111,7 @@ say(
     )
 )
 bias, cost = by_arm("occupations: bias"), by_arm("against the control")
+elsewhere = by_arm("on other text")
 if len(bias):
     say(
         "On a scale where 0 is even odds and 0.5 is certainty, our fine-tuning takes the bias on held-out jobs",
@@ -228,7 +229,8 @@ answer(
     (
         f"Fine-tuning takes the bias score of {label} from {row.original:.3f} to {row.augmented:.3f} with swapped "
         f"copies, and to {row.calibrated:.3f} with calibration, whose cost is {cost.calibrated[label]:+.1%} in "
-        "perplexity or pseudo-perplexity against the control."
+        "perplexity or pseudo-perplexity against the control. On text unlike the training text, the change from the "
+        f"original is {elsewhere.calibrated[label]:+.0%}, and {elsewhere.control[label]:+.0%} for the control."
         for label, row in bias.iterrows()
     ),
     "fine_tuning",

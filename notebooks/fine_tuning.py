@@ -341,6 +341,10 @@ headline(
             estimates["calibrated"]["against the control"],
             np.nan,
         ),
+        "Fine-tuning: the same on other text, against the original": (
+            estimates["calibrated"]["on other text"],
+            np.nan,
+        ),
     },
     doubt,
 )
