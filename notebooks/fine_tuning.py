@@ -250,6 +250,7 @@ for arm, tests in found.items():
         "occupations: bias": on_jobs["bias"],
         "adjectives: geometric M/F": on_adjectives["geometric M/F"],
         "adjectives: mean absolute log ratio": on_adjectives["mean absolute log ratio"],
+        "either pronoun": (tests["lean"].pronouns.median(), np.nan, np.nan),
         perplexity: (fluency.perplexity(tests["surprise"]), np.nan, np.nan),
         "against the original": fluency.change(found["original"]["surprise"], tests["surprise"], seed),
         "against the control": fluency.change(found["control"]["surprise"], tests["surprise"], seed),
@@ -289,7 +290,11 @@ compare(
         "occupations: bias": ".3f",
         "adjectives: geometric M/F": ".3g",
         "adjectives: mean absolute log ratio": ".2f",
+        "either pronoun": ".0%",
     },
+)
+say(
+    "The last column is the two pronouns' median probability. Even odds mean less if a model avoids them both."
 )
 compare(
     "the cost (as the paper's Table 2)",
