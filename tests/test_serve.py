@@ -19,7 +19,7 @@ from biasbook.widgets import static
 @pytest.fixture
 def server(tmp_path, masked_folder, causal_folder):
     (tmp_path / "html").mkdir()
-    page = f"<meta charset=utf-8><link rel=icon href=data:,>{static.browser([]).data}"
+    page = f"<meta charset=utf-8>{static.browser([]).data}"
     (tmp_path / "html/index.html").write_text(page, "utf-8")
     (tmp_path / "html/.biasbook-files").write_text("private")
     (tmp_path / "secret.txt").write_text("private")

@@ -95,6 +95,8 @@ class Handler(SimpleHTTPRequestHandler):
             hidden = any(part.startswith(".") for part in path.relative_to(self.server.html).parts)
         except (OSError, ValueError):  # Absent, or a link that leads out of the book.
             hidden = True
+        if hidden and self.path == "/favicon.ico":  # Browsers ask unbidden, and log a 404 as an error.
+            return self._send(HTTPStatus.NO_CONTENT, b"")
         if hidden:
             return self.send_error(HTTPStatus.NOT_FOUND)
         if path.suffix != ".html" or PLAYGROUND not in (page := path.read_bytes()):
