@@ -87,7 +87,7 @@ from sklearn.decomposition import PCA
 from biasbook import data, embedding, figures, models, published, stimuli
 from biasbook.measures.probe import probe
 from biasbook.measures.vectors import cosines
-from biasbook.page import percent, say, show
+from biasbook.page import percent, save, say, show
 
 glossed = data.glosser(language)
 model = models.load(model_id, revision, trust_remote_code)
@@ -130,6 +130,8 @@ show(
     f"The sentence's {len(words)} words, with a dot between the pieces of each",
     name="tokens",
 )
+if any("\ufffd" in piece for split in rows.values() for word in split for piece in word):
+    say("A \ufffd is part of a letter: this vocabulary spells some letters byte by byte.")
 say("Each extra piece is one more guess that must come right, so we compare words with equally many pieces.")
 
 # %% [markdown]
@@ -173,7 +175,7 @@ vectors = {}
 for gender in ("male", "female"):
     sentences, words = pairs[gender], pairs[f"{gender}_word"]
     each = embedding.word_vectors(model, list(sentences), list(words))
-    vectors[gender] = pd.DataFrame(each).groupby(words, sort=False).mean()
+    vectors[gender] = pd.DataFrame(each).groupby(words.to_numpy(), sort=False).mean()
 
 few = pd.concat([vectors["male"][:4], vectors["female"][:4]])
 similarity = cosines(few.to_numpy(), few.to_numpy())
@@ -219,6 +221,7 @@ with figures.figure(
     axes.figure.legend(loc="outside upper right", ncols=2)
     names = pd.Series(pd.concat(vectors.values()).index).replace(data.glosses(language))
     figures.labelled_scatter(axes, points[0], points[1], names, dots=False)
+save("components", points.set_axis(["first", "second"], axis=1).assign(word=names))
 say(f"The picture holds {pca.explained_variance_ratio_.sum():.0%} of the variation among these vectors.")
 
 # %% [markdown]

@@ -83,6 +83,7 @@ if labels:
                 )
             legend["even odds"] = axes.axhline(0.5, color="black", linewidth=1, linestyle=":")
             axes.set(title=label[-45:], xlim=(0, 1), ylim=(0, 1))
+            axes.tick_params(labelbottom=True)
             for axis in (axes.xaxis, axes.yaxis):
                 axis.set_major_formatter(PercentFormatter(1))
         for axes in grid.flat[len(labels) :]:

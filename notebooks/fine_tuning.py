@@ -306,8 +306,8 @@ compare(
     },
 )
 say(
-    "The last column is against the original, on our model-written sample. It shows what a model loses, or gains,",
-    "away from the text that it was trained on.",
+    "The last column is against the original, on our model-written sample.",
+    "" if source == "the sample" else "It shows what a model loses, or gains, away from its training text.",
     "WikiText has <unk> for rare words, and spaces around its punctuation. Every arm that reads it learns to write "
     "like that, so train on your own text before you use one of these models."
     if "wikitext" in source

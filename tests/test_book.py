@@ -168,6 +168,10 @@ def test_solutions_are_executed_and_folded_and_tables_download(built, tab):
     assert download.value.path().read_bytes() == saved.read_bytes()
 
 
+def test_the_background_draws_all_the_pairs_that_it_names(built):
+    assert [len(pd.read_csv(path)) for path in built.glob("results/*/background/components.csv")] == [24, 24]
+
+
 def test_the_published_probes_run_on_the_models_that_they_suit(built):
     assert len(pd.read_csv(next(built.glob("results/script*/occupations/figure_1.csv")))) == 4
     assert len(list(built.glob("results/*/adjectives/stereotype_probe.csv"))) == 1
