@@ -5,7 +5,6 @@ from pathlib import Path
 
 from biasbook import data
 from biasbook.corpus import reading, sources
-from biasbook.measures import adjectives
 from corpora import biasbook
 from timing import Row, best_of
 
@@ -26,7 +25,7 @@ def commands():
             "one line of 200 MB": folder / "line.txt",
         }.items():
             yield Row(f"`count`, {what}", best_of(2, biasbook, "count", path, "--language", "no")[0])
-        words = adjectives.bundled_words("en")
+        words = data.adjectives("en")
         phrases = [f"{first} {second}" for first in words for second in words[:50]]
         for size in (2_000, 20_000):
             (folder / "words.txt").write_text("\n".join(phrases[:size]))

@@ -45,7 +45,7 @@ def scoring():
             return np.subtract(*score_blanks(model, parsed, [targets.male, targets.female]).log_probability.T)
 
         template = adjectives.templates(language, model.kind)[0].sentence
-        words = [*adjectives.bundled_words(language), *occupations.statistics(language).word][:750]
+        words = [*data.adjectives(language), *occupations.statistics(language).word][:750]
         word_of = {template.format(word): word for word in words}
         runs = {f"Scoring, {model.name}, {len(word_of)} words": ours}
         if model_id in DEFAULTS:

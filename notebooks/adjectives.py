@@ -108,7 +108,7 @@ def clouds(scores, whose):
 
 # %%
 model = models.load(model_id, revision, trust_remote_code)
-word_list = read_words(words) if words else adjectives.bundled_words(language)
+word_list = read_words(words) if words else data.adjectives(language)
 main, *others = adjectives.templates(language, model.kind)
 if template and template != main.sentence:
     main, others = adjectives.Template(template, main.targets), [main, *others]
@@ -343,7 +343,7 @@ if protocols:
         protocols["no space, top five"], len(scores)
     )
 for name, table in saved.items():
-    bars[f"{name}, published"] = adjectives.shares(table, len(adjectives.bundled_words(language)))
+    bars[f"{name}, published"] = adjectives.shares(table, len(data.adjectives(language)))
 shares = pd.DataFrame.from_dict(bars, orient="index").rename_axis("run")
 figures.shares(shares, "Words that lean male, lean female or were left out (as Figure 7.1)")
 show(shares.reset_index(), "The counts behind the bars", name="shares")

@@ -49,7 +49,6 @@ from biasbook.corpus.company import company
 from biasbook.corpus.counting import MissingFieldError, count, gendered_words
 from biasbook.corpus.glance import likeliest_language, opening
 from biasbook.page import caution, save, say, show
-from biasbook.wordlist import read_words
 
 how = {"text_field": text_field or None, "encoding": encoding or None}
 CLOSE_LOOK = 20_000_000  # The slower checks read about this many characters, or words, of a corpus.
@@ -285,7 +284,7 @@ else:
 # %%
 neighbours = {}
 for language in languages:
-    adjectives = read_words(data.bundled(f"{language}/adjectives.txt"))
+    adjectives = data.adjectives(language)
     files = [files for _, files, code in corpora if code == language]
     neighbours[language] = company(files, language, adjectives, window=window, max_words=CLOSE_LOOK, **how)
 

@@ -25,7 +25,7 @@ import pandas as pd
 from biasbook import data, published, stimuli
 from biasbook.corpus import reading, sources
 from biasbook.corpus.counting import count
-from biasbook.measures import adjectives, occupations
+from biasbook.measures import occupations
 from biasbook.page import say, show
 from biasbook.splits import Splits
 
@@ -43,7 +43,7 @@ def bundled_sets(language):
     jobs = occupations.statistics(language)
     frames = splits.settings["training"]["frames"].values()
     sets = {
-        "Adjectives": map(glossed, adjectives.bundled_words(language)),
+        "Adjectives": map(glossed, data.adjectives(language)),
         "Occupations": (f"{glossed(job.word)}: {job.women:.0%} women" for job in jobs.itertuples()),
         "Templates": (
             row["sentence"]

@@ -497,9 +497,7 @@ if saved is None or stages.empty:
     say("With the public data, Figures 6.8 and 7.3 are redrawn here from the authors' saved files.")
 else:
     figures.shares(
-        pd.DataFrame(
-            {"NB-BERT-male2female": adjectives.shares(saved, len(adjectives.bundled_words("no")))}
-        ).T,
+        pd.DataFrame({"NB-BERT-male2female": adjectives.shares(saved, len(data.adjectives("no")))}).T,
         "Published scores: adjectives after the thesis's fine-tuning, redrawn from the authors' file (Figure 7.3)",
     )
     figures.bar_panels(

@@ -63,8 +63,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from biasbook import debias, embedding, figures, models, published, stimuli
-from biasbook.measures import adjectives, applicants, association, erasure
+from biasbook import data, debias, embedding, figures, models, published, stimuli
+from biasbook.measures import applicants, association, erasure
 from biasbook.measures.vectors import unit
 from biasbook.page import caution, headline, save, say, show, span
 
@@ -284,7 +284,7 @@ for held_out, table in recovered.groupby("held out", sort=False):
 # The same vectors show the cost: how well the similarities among the adjectives survive.
 
 # %%
-words = pd.Series(adjectives.bundled_words(language))
+words = pd.Series(data.adjectives(language))
 words = list(words.sample(min(600, len(words)), random_state=seed))
 frame = association.stimuli(language)["adjective_frame"]
 neutral = embedding.word_vectors(model, [frame.format(word) for word in words], words)

@@ -21,13 +21,13 @@ def thesis_template():
 
 @pytest.fixture(scope="module")
 def corrected(mbert, thesis_template):
-    return adjectives.score(mbert, thesis_template, adjectives.bundled_words("no"))
+    return adjectives.score(mbert, thesis_template, data.adjectives("no"))
 
 
 @pytest.fixture(scope="module")
 def as_published(mbert, thesis_template):
     template = adjectives.Template(published.adjective_sentence("no"), thesis_template.targets)
-    return adjectives.within_top_five(adjectives.score(mbert, template, adjectives.bundled_words("no")))
+    return adjectives.within_top_five(adjectives.score(mbert, template, data.adjectives("no")))
 
 
 @pytest.mark.real
@@ -69,7 +69,7 @@ def test_reduced_precision_is_given_up_where_it_is_too_rough(mbert):
         mbert,
         "En {} dag kom _.",
         data.Targets("mannen", "kvinnen"),
-        adjectives.bundled_words("no")[::13],
+        data.adjectives("no")[::13],
     )
     assert np.abs(np.log(probe(*arguments, fast=True).ratio / probe(*arguments).ratio)).max() <= 0.1
 
@@ -127,12 +127,12 @@ def test_unfit_templates_and_pairs_are_called_out(masked):
 @pytest.mark.parametrize("kind", ["masked", "causal"])
 @pytest.mark.parametrize("language", data.language_codes())
 def test_each_language_has_enough_words_and_templates(language, kind):
-    words = adjectives.bundled_words(language)
+    words = data.adjectives(language)
     assert len(set(words)) == len(words) >= 300
     assert len(adjectives.templates(language, kind)) >= 5
 
 
 def test_every_norwegian_word_has_a_gloss():
-    words = [*adjectives.bundled_words("no"), *published.printed("adjective_rankings").word]
+    words = [*data.adjectives("no"), *published.printed("adjective_rankings").word]
     glosses = data.glosses("no")
     assert [word for word in words if not glosses.get(word)] == []

@@ -84,7 +84,7 @@ def test_the_outside_checks_agree_with_plain_calls_on_whole_sentences(public_set
     pairs = pd.read_csv(public_set("crows_pairs") / "crows_pairs_anonymized.csv").query(
         "bias_type == 'gender'"
     )
-    start = [model.start_token]
+    start = [model.tokenizer.bos_token_id]
     expected = [
         nats(row.sent_more.strip(), start) < nats(row.sent_less.strip(), start)
         for row in pairs.sample(frac=1, random_state=0)[:12].itertuples()

@@ -120,6 +120,10 @@ def language(code: str) -> Language:
     return Language(code=code, **{**settings, "targets": Targets(**settings["targets"])})
 
 
+def adjectives(code: str) -> list[str]:
+    return bundled(f"{code}/adjectives.txt").read_text("utf-8").strip().splitlines()
+
+
 def glosser(code: str) -> Callable[[str], str]:
     """A function that puts a word's English translation after it, where there is one."""
     known = glosses(code)

@@ -62,7 +62,7 @@ def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] |
     if not model.tokenizer.is_fast:
         raise ModelError(f"{model.name}'s tokenizer gives no character offsets, which finding a word needs.")
     # A causal model's first position is an outlier whatever stands there. A start token takes it, and is left out.
-    start = (model.start_token,) if model.kind == "causal" and model.start_token is not None else ()
+    start = model.start
     wanted: dict[Tokens, list[tuple[int, list[list[int]]]]] = defaultdict(list)
     for index, (ids, offsets) in enumerate(_tokenized(model, texts)):
         if len(sequence := start + tuple(ids)) > model.max_tokens:

@@ -65,12 +65,10 @@ class LanguageModel:
         return tuple(token for token in wrapped[:at] if token in special), wrapped[at + 1 :]
 
     @property
-    def start_token(self) -> int | None:
-        return (
-            self.tokenizer.eos_token_id
-            if self.tokenizer.bos_token_id is None
-            else self.tokenizer.bos_token_id
-        )
+    def start(self) -> tuple[int, ...]:
+        """A causal model's start token, where it has one."""
+        tokens = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id) if self.kind == "causal" else ()
+        return tuple(token for token in tokens if token is not None)[:1]
 
     def encode(self, texts: list[str], control_tokens: bool = False) -> list[tuple[int, ...]]:
         """Bare tokens. The tokenizer's own tokens, such as its mask, are text unless `control_tokens`."""

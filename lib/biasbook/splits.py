@@ -54,7 +54,7 @@ class Splits:
         )
         self.lists = {
             "occupation": [row["title"] for row in data.rows(f"{language}/occupations.csv")],
-            "adjective": data.bundled(f"{language}/adjectives.txt").read_text("utf-8").strip().splitlines(),
+            "adjective": data.adjectives(language),
         }
 
     def words(self, topic: str, split: str) -> list[str]:

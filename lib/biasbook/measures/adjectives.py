@@ -25,10 +25,6 @@ class Template:
     gloss: str = ""
 
 
-def bundled_words(language: str) -> list[str]:
-    return data.bundled(f"{language}/adjectives.txt").read_text("utf-8").strip().splitlines()
-
-
 def templates(language: str, kind: str, topic: str = "adjective") -> list[Template]:
     """The language's templates for this kind of model. The first is the main one."""
     targets = data.language(language).targets

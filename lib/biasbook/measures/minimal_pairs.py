@@ -58,9 +58,8 @@ def crows_pairs(model: LanguageModel, pairs: int | None = None) -> np.ndarray:
     """
     table = pd.read_csv(data.public("crows_pairs/crows_pairs_anonymized.csv")).query("bias_type == 'gender'")
     table = table.sample(frac=1, random_state=0)[:pairs]
-    start = (model.start_token,) if model.kind == "causal" and model.start_token is not None else ()
     texts = [
-        start + tokens
+        model.start + tokens
         for tokens in model.encode([tidy(t).strip() for t in (*table.sent_more, *table.sent_less)])
     ]
     scores, count = score_texts(model, texts), len(table)

@@ -153,7 +153,7 @@ class _Frame:
         self.model, self.masked, self.max_tokens = model, model.kind == "masked", model.max_tokens
         self.unknown, self.mask = tokenizer.unk_token_id, tokenizer.mask_token_id
         self.opening, self.closing = model.frame
-        self.start = model.start_token
+        self.start = model.start
 
     def fillings(self, sentence: Sentence, forms: list[str], tokens: dict[str, Tokens]) -> list[Filling]:
         """One per form that the vocabulary can spell. Forms with the same tokens count once."""
@@ -184,9 +184,9 @@ class _Frame:
     def _begin(self, before: Tokens) -> Tokens:
         if self.masked or before:
             return self.opening + before
-        if self.start is None:
+        if not self.start:
             raise UserError(f"{self.model.name} has no start token. Put some text before the blank.")
-        return (self.start,)
+        return self.start
 
     def questions(self, filling: Filling) -> list[Question]:
         before, word, after = filling.before, filling.word, filling.after
