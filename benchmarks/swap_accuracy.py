@@ -29,6 +29,8 @@ def expectations(token, name):
     if SETS[name] == "en":
         determiner = xpos == "PRP$"
         right = {"her": "his" if determiner else "him", "his": "her" if determiner else "hers"}
+        if form == "her" and not determiner:
+            return {"her and his": {"him"}, "her as an object": {"him"}}
         return {"her and his": {right[form]}} if form in right else {}
     if form == "hans":
         return {"hans: name or pronoun": {"hans"} if upos == "PROPN" else {"hennes", "hennar"}}
@@ -76,7 +78,7 @@ def main():
         for decision, verdicts in judge(name, "dev" if developing else "test").items():
             right = sum(verdict for verdict, _ in verdicts)
             print(f"| {name} | {decision} | {right} | {len(verdicts)} | {right / len(verdicts):.1%} |")
-            if developing and "hun or ho" not in decision and decision != "han as an object":
+            if developing and "hun or ho" not in decision and "as an object" not in decision:
                 print(*(f"    {sentence}\n" for verdict, sentence in verdicts if not verdict), end="")
 
 
