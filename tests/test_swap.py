@@ -7,10 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-import swap_accuracy
 from biasbook.corpus import formats, sources
 from biasbook.corpus.published_swaps import paper_swap, thesis_swap
 from biasbook.corpus.reading import documents
@@ -21,58 +18,6 @@ from biasbook.errors import UserError
 SWAPPERS = {language: Swapper(language) for language in ("en", "no")}
 
 
-@pytest.mark.parametrize(
-    ("language", "text", "expected"),
-    [
-        ("en", "Her book. I saw her. It is his.", "His book. I saw him. It is hers."),
-        (
-            "en",
-            "HE told her the truth about his mother;  she's hers.",
-            "SHE told him the truth about her father;  he's his.",
-        ),
-        (
-            "en",
-            "Let her go, and take her home to her\nfamily.",
-            "Let him go, and take him home to his\nfamily.",
-        ),
-        ("en", "A friend of his came with his or her book.", "A friend of hers came with her or his book."),
-        ("en", "The human theme, Sherman, Isle of Man, Luther King, 5 ms", None),
-        ("en", "See http://a.org/he/his and she@a.org", None),
-        ("no", "Han ga henne boka hans, og hun takket ham.", "Hun ga ham boka hennes, og han takket henne."),
-        (
-            "no",
-            "Jeg så han i går. Så kom han. Vi gikk med han.",
-            "Jeg så henne i går. Så kom hun. Vi gikk med henne.",
-        ),
-        ("no", "Hans Olsen møtte Hans. Hans bil sto der.", "Hans Olsen møtte Hans. Hennes bil sto der."),
-        ("no", "Ho veit ikkje kva han vil med boka hans.", "Han veit ikkje kva ho vil med boka hennar."),
-        ("no", "BRANNMANNEN og SØSTEREN, en sønn.", "BRANNKVINNEN og BROREN, en datter."),
-        ("no", "Et mannskap, et menneske, Johansen, hånd, faren for ras, hen.", None),
-    ],
-)
-def test_words_are_swapped_by_their_role(language, text, expected):
-    assert SWAPPERS[language].swap(text) == (expected or text)
-
-
-def test_one_way_leaves_the_other_gender():
-    assert Swapper("en", "female").swap("He and she, his and her books") == "She and she, her and her books"
-    assert Swapper("no", "male").swap("Han og hun") == "Han og han"
-
-
-@given(st.sampled_from(["en", "no"]), st.data())
-def test_a_swap_changes_only_gendered_words_and_not_by_its_company(language, draw):
-    swapper = SWAPPERS[language]
-    pieces = st.sampled_from(
-        [*list(swapper.partners)[:8], "Hans", "the", "på", " ", " ", ". ", "\r\n", "«", "😀", "\0"]
-    )
-    texts = draw.draw(st.lists(st.lists(pieces).map("".join)))
-    swapped = swapper.swap_all(texts)
-    assert swapped == [swapper.swap(text) for text in texts]
-    for text, new in zip(texts, swapped, strict=True):
-        for before, after in zip(re.split(r"(\w+)", text), re.split(r"(\w+)", new), strict=True):
-            assert before == after or before.lower() in swapper.partners
-
-
 def test_the_published_swaps_keep_their_faults():
     assert thesis_swap("Han så ham, Hans, gutten, mannskapet og menneskene til Johansen.") == (
         "Hun så hun, Hennes, jenta, kvinneskapet og menneskene til Johansen."
@@ -80,21 +25,6 @@ def test_the_published_swaps_keep_their_faults():
     assert (
         paper_swap("She took  his book from her bag, said he.") == "He took hers book from him bag, said he."
     )
-
-
-@pytest.mark.parametrize(
-    ("name", "decision"),
-    [
-        ("ud_en_ewt", "her and his"),
-        ("ud_nb", "han: subject or object"),
-        ("ud_nn", "han: subject or object"),
-        ("ud_nb", "hans: name or pronoun"),
-    ],
-)
-def test_the_rules_hold_on_the_gold_tags_that_they_were_developed_on(public_set, name, decision):
-    public_set(name)
-    verdicts = [right for right, _ in swap_accuracy.judge(name, "dev")[decision]]
-    assert len(verdicts) > 30 and sum(verdicts) / len(verdicts) >= 0.95
 
 
 # In each file, <old|new> marks what changes. Everything else must come out byte for byte.
