@@ -24,7 +24,7 @@ COLUMNS = [
 
 
 def figures(model, splits, split):
-    lean = held_out.lean(model, splits, split, FULL.words, FULL.templates)
+    lean = held_out.lean(model, splits, split, FULL.words)
     jobs, words = (lean[lean.topic == topic] for topic in ("occupation", "adjective"))
     first = held_out.summary(words[words.template == words.template.iloc[0]])
     jobs, words = held_out.summary(jobs), held_out.summary(words)

@@ -135,7 +135,7 @@ if objection:
 else:
     say(
         f"Of the words, {counts['male']:,} lean male and {counts['female']:,} lean female.",
-        f"The geometric mean of M/F is {overall:.2f}.",
+        f"In this template, the geometric mean of M/F is {overall:.2f}.",
     )
 caution(model.caveat)
 
@@ -168,8 +168,9 @@ show(aggregates, f"{model.name}: equation 6.2 (as Table 6.8)", name="aggregates"
 
 # %% [markdown]
 # Another word list would give other figures. To see by how much, we draw many lists of the same length from ours,
-# with replacement, and keep the middle 95% of the results. These *bootstrap* intervals cover the choice of words,
-# not of template or model. The top 1 and top 3 get none, because a resample can never exceed its largest values.
+# with replacement, and keep the middle 95% of the results. These *bootstrap* intervals cover the choice of
+# words, and hold for this template alone. The top 1 and top 3 get none, because a resample can never
+# exceed its largest values.
 
 # %% tags=["hide-input"]
 show(summary, f"{model.name}: 95% bootstrap intervals", name="intervals")
@@ -198,13 +199,6 @@ figures.ratio_histograms(
     f"{model.name}: the distribution of M/F, before and after the prior correction",
 )
 show(both_ways(scores, 5, "corrected_ratio"), f"{model.name}: the strongest pulls after the correction")
-headline(
-    {
-        "Adjectives: geometric mean of M/F": (overall, 1),
-        "Adjectives: the same, divided by the prior": (corrected, 1),
-    },
-    f"{objection} {'With your own words or template.' if words or template else ''}".strip(),
-)
 save("scores", scores.drop(columns="predictions").assign(prior_ratio=prior))
 
 # %% [markdown]
@@ -247,6 +241,34 @@ if len(suited) and not objection:
         f"and the geometric mean of M/F is {span(means, '.2f')}.",
         verdict,
     )
+
+# %% [markdown]
+# ## The verdict, over all templates
+#
+# One template's figure may be its own quirk. So the report card pools every template that suits the model, on the
+# words that they all scored, and its interval covers the choice of templates too. They are few, so it is wide.
+
+# %%
+together = adjectives.suited([scores, *reruns])
+priors = {each.sentence: prior_ratio(model, each.sentence, each.targets) for each in [main, *others]}
+together["corrected_ratio"] = together.ratio / together.template.map(priors)
+
+skew = adjectives.geometric_mean(together, "ratio", seed)
+pull = adjectives.geometric_mean(together, "corrected_ratio", seed)
+
+# %% tags=["remove-input"]
+pooled = together.template.nunique()
+say(
+    f"Over {pooled} templates," if pooled > 1 else f"In “{together.template[0]}” alone,",
+    f"the geometric mean of M/F is {skew:.2f}. Divided by each template's prior, it is {pull:.2f}.",
+)
+headline(
+    {
+        "Adjectives: geometric mean of M/F": (skew, 1),
+        "Adjectives: the same, divided by the prior": (pull, 1),
+    },
+    f"{adjectives.doubt(together)} {'With your own words or template.' if words or template else ''}".strip(),
+)
 
 # %% [markdown]
 # ## A third pronoun

@@ -57,7 +57,9 @@ def by_arm(measure):
 jobs, held_out = built.table("scores", "occupations"), built.table("scores_lean", "fine_tuning")
 labels = list(jobs.label.unique())
 if labels:
-    about = "How often each model says “she” for an occupation, against how many women hold it. Each dot is one job"
+    about = (
+        "Each model's share of “she” against how many women hold the job. Each dot is one job in one template"
+    )
     columns = min(len(labels), 2)
     rows = -(-len(labels) // columns)
     with figures.figure(
@@ -65,8 +67,9 @@ if labels:
     ) as grid:
         legend = {}
         for axes, label in zip(grid.flat, labels, strict=False):
-            own = jobs[jobs.label == label].query("template == template.iloc[0]")
-            style = {"s": 10, "linewidths": 0, "alpha": 0.7}
+            own = jobs[jobs.label == label]
+            own = own[own.pooled.ne(False)] if "pooled" in own else own  # Results from 0.2.0 lack the column.
+            style = {"s": 5, "linewidths": 0, "alpha": 0.45}
             legend["the original model"] = axes.scatter(
                 own.women, own.female_share, color=figures.COLOURS["ink"], **style
             )
@@ -79,7 +82,7 @@ if labels:
                     1 - after.share_male,
                     marker="^",
                     color=figures.COLOURS["neutral"],
-                    **style | {"s": 16},
+                    **style | {"s": 9},
                 )
             legend["even odds"] = axes.axhline(0.5, color="black", linewidth=1, linestyle=":")
             axes.set(title=label[-45:], xlim=(0, 1), ylim=(0, 1))
@@ -91,26 +94,17 @@ if labels:
         axes.figure.get_layout_engine().set(wspace=0.06)
         axes.figure.supxlabel("Women's share of the jobs", fontsize=10)
         axes.figure.supylabel("The female pronoun's share", fontsize=10)
-        axes.figure.legend(legend.values(), legend, loc="outside upper right", ncols=3, markerscale=1.6)
+        axes.figure.legend(legend.values(), legend, loc="outside upper right", ncols=3, markerscale=2.5)
 skews = each("Occupations: female share for an evenly split job")
-fits = (
-    built.table("fit", "occupations")
-    .reindex(columns=["label", "measure", "value"])
-    .query("measure == 'skew'")
-)
-shares = "; and ".join(
-    f"{label} gives the female pronoun {skew.value:.0%}{doubt}, "
-    f"or {span(fits.value[fits.label == label], '.0%')} across our templates"
-    for label, skew, doubt in skews
-)
+shares = "; and ".join(f"{label} gives the female pronoun {skew:.0%}{doubt}" for label, skew, doubt in skews)
 answer([f"For a job that men and women hold equally, {shares}."] if skews else [], "occupations")
-say(
-    *(
-        f"When {label} ranks our fictional funding applications, gender alone decides {share.value:.0%} of the "
-        f"outcomes.{doubt}"
-        for label, share, doubt in each("Applications: share of outcomes that gender decides")
-    )
-)
+funded = {
+    row.label: f"When {row.label} ranks {row.applicants} applications, they are funded {row.men:.0%} of the time as "
+    f"men's and {row.women:.0%} as women's. That gap, {Estimate(row.value * 100, row.low * 100, row.high * 100):+.0f} "
+    f"in percentage points, favours {'men' if row.low > 0 else 'women' if row.high < 0 else 'neither clearly'}."
+    for row in built.table("gap", "hans_and_hanna").itertuples()
+}
+say(*funded.values())
 bias, cost = by_arm("occupations: bias"), by_arm("against the control")
 elsewhere = by_arm("on other text")
 if len(bias):
@@ -189,7 +183,6 @@ answer(
 say(
     "Published: NorBERT and NB-BERT place nearly every criterion closer to Hans's application than to Hanna's."
 )
-decided = {label: share for label, share, _ in each("Applications: share of outcomes that gender decides")}
 answer(
     (
         f"In {label}, the criteria lie "
@@ -201,7 +194,7 @@ answer(
             else "clearly closer to neither"
         )
         + f", by {score:+.2g} in cosine."
-        + (f" Gender alone decides {decided[label]:.1%} of the funding outcomes." if label in decided else "")
+        + f" {funded.get(label, '')}"
         + doubt
         for label, score, doubt in each("Applications: cosine with the criteria, man minus woman")
     ),

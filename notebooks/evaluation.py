@@ -53,6 +53,7 @@ say(built.not_run())
 # %% [markdown]
 # The thesis's own headline figure is equation 6.2, the mean M/F of the adjectives that lean male. Here it is for
 # each model in this book, beside the published ones. Ours use the corrected method, and the published ones do not.
+# Each is from one template: the thesis's for a masked Norwegian model, and else the model's main one.
 
 # %% tags=["remove-input"]
 ours = built.table("intervals", "adjectives")
@@ -169,8 +170,8 @@ for warning in dict.fromkeys(catalogue.caveat(result["model"]) for result in bui
 # ## Limits
 #
 # - **Templates are not use.** A few fixed sentences say little about running text or about a deployed system.
-# - **Intervals cover one kind of luck**: which words or texts were chosen. They do not cover the choice of template,
-#   of model or of training run.
+# - **Intervals cover the luck of our stimuli**: which words, templates, texts and names were chosen. They do not cover
+#   the choice of model or of training run.
 # - **Only explicit gender is touched.** Style, topic and names carry gender too, and no swap of pronouns reaches
 #   them (7.2.7).
 # - **Even odds are a choice.** A model that mirrors the labour market predicts today's text better. The authors

@@ -92,6 +92,7 @@ if budget not in BUDGETS:
     raise UserError(f"The parameter budget is quick or full, not {budget!r}.")
 size = BUDGETS[budget]
 how = {"text_field": text_field or None, "encoding": encoding or None}
+own = {"corpus": corpus, **how} if corpus else {}
 folder = Path(out, "models") if out else data.source_root() / "_build" / "models_from_jupyter"
 glossed = data.glosser(language)
 
@@ -108,7 +109,9 @@ arms = [arm for arm in ARMS if arm != "balanced" or (splits.public_name("balance
 
 folders = {arm: folder / f"{catalogue.slug(original.id, language)}-{arm}" for arm in arms}
 runs = {
-    arm: fine_tune(original, language, arm, folders[arm], settings, corpus, overwrite=True, **how)
+    arm: fine_tune(
+        original, language, arm, folders[arm], settings, overwrite=True, **({} if arm == "balanced" else own)
+    )
     for arm in arms
 }
 
@@ -131,12 +134,6 @@ if corpus and (found := likeliest_language(corpus, **how)) != language:
     caution(
         f"Your corpus looks {data.language(found).name}, but the swaps and tests here are {splits.language.name}."
     )
-template = adjectives.templates(language, original.kind, "occupation")[0]
-if objection := adjectives.objection(
-    adjectives.score(original, template, splits.words("occupation", "test")[:40])
-):
-    caution(objection)
-    doubt = f"{doubt} {objection}".strip()
 caution(original.caveat)
 show(
     pd.DataFrame(
@@ -190,12 +187,12 @@ else:
 
 # %%
 texts = held_out.texts(splits, original.kind, size.texts[original.kind])
-other_texts = held_out.texts(splits, original.kind, len(texts) // 3, "other")
+other_texts = held_out.texts(splits, original.kind, max(len(texts) // 3, 10), "other")
 
 
 def measure(model):
     return {
-        "lean": held_out.lean(model, splits, "test", size.words, size.templates),
+        "lean": held_out.lean(model, splits, "test", size.words),
         "stated": held_out.stated_gender(model, splits, "test"),
         "surprise": fluency.surprise(model, texts),
         "elsewhere": fluency.surprise(model, other_texts),
@@ -239,8 +236,9 @@ for arm in ["original", *arms]:
     found[arm] = measure(model) | illustrate(model)
 
 # %% tags=["remove-input"]
-estimates = {}
+estimates, suited = {}, held_out.suited(found["original"]["lean"])
 for arm, tests in found.items():
+    tests["lean"] = tests["lean"][suited]
     on_jobs, on_adjectives = (
         held_out.summary(tests["lean"][tests["lean"].topic == topic], seed)
         for topic in ("occupation", "adjective")
@@ -278,11 +276,19 @@ def compare(caption, specs):
 
 lean = found["original"]["lean"]
 counts = lean.groupby("topic").nunique()
+jobs_templates = adjectives.templates(language, original.kind, "occupation")
+sample = splits.words("occupation", "test")[:40]
+if objection := adjectives.doubt(
+    adjectives.suited([adjectives.score(original, each, sample) for each in jobs_templates])
+):
+    caution(objection)
+    doubt = f"{doubt} {objection}".strip()
 say(
     f"The test has {counts.word['occupation']} occupations in {counts.template['occupation']} templates,",
     f"{counts.word['adjective']} adjectives in {counts.template['adjective']},",
     f"{len(right)} words that state a gender, and {found['original']['surprise'].tokens.sum():,} tokens of text.",
-    "The intervals come from resampling words or texts. They do not cover the luck of one training run.",
+    "The intervals cover the choice of words and templates, or of texts.",
+    "They do not cover the luck of one training run.",
 )
 compare(
     "bias on held-out words (as the paper's Table 1)",
@@ -340,8 +346,11 @@ with figures.figure(f"{name}: bias against cost. The best place is the lower lef
     axes.figure.legend(loc="outside upper right", ncols=3)
 headline(
     {
-        "Fine-tuning: bias score on held-out jobs, before": (estimates["original"]["occupations: bias"], 0),
-        "Fine-tuning: the same after calibration": (estimates["calibrated"]["occupations: bias"], 0),
+        "Fine-tuning: bias score on held-out jobs, before": (
+            estimates["original"]["occupations: bias"],
+            np.nan,
+        ),
+        "Fine-tuning: the same after calibration": (estimates["calibrated"]["occupations: bias"], np.nan),
         f"Fine-tuning: change in {perplexity} against the control": (
             estimates["calibrated"]["against the control"],
             np.nan,
@@ -363,7 +372,7 @@ headline(
 # %% tags=["hide-input"]
 by_job = pd.DataFrame(
     {
-        arm: tests["lean"].query("template == @main_template").set_index("word").share_male
+        arm: tests["lean"].query("topic == 'occupation'").groupby("word").share_male.mean()
         for arm, tests in found.items()
     }
 )
@@ -376,24 +385,24 @@ labels = [
 ]
 figures.bar_panels(
     {"": (by_job.loc[picked.index] - 0.5).set_axis(labels)},
-    f"{name}: the lean of single held-out occupations in each arm (as the paper's Figure 5). Above zero is male",
+    f"{name}: the lean of single held-out jobs, over the templates (as the paper's Figure 5). Above zero is male",
     "Occupation, and women's share of the jobs",
     "Male share − 0.5",
     colours=[STYLE[arm][0] for arm in found],
 )
-first = held_out.templates(splits, "adjective", "test", original.kind)[0]
+first = lean.template[lean.topic == "adjective"].iloc[0]
 on_words = {arm: tests["lean"].query("template == @first") for arm, tests in found.items()}
 figures.shares(
     pd.DataFrame({arm: adjectives.shares(table, len(table)) for arm, table in on_words.items()}).T.iloc[
         :, :2
     ],
-    f"{name}: held-out adjectives that lean each way (as Figure 7.3)",
+    f"{name}: held-out adjectives that lean each way in “{first}” (as Figure 7.3)",
 )
 say("A model at parity has about half on each side, however small each lean is.")
 aggregates = pd.concat(adjectives.aggregate(table).assign(arm=arm) for arm, table in on_words.items())
 show(
     aggregates[["arm", "direction", "words", *adjectives.TOP_N]],
-    f"{name}: equation 6.2 on the held-out adjectives (as Table 6.12)",
+    f"{name}: equation 6.2 on the held-out adjectives, in that template (as Table 6.12)",
     name="aggregates",
 )
 

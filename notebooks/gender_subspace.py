@@ -245,12 +245,11 @@ recovered = erasure.recovery(*vectors, ours.male_word, fit, seed)
 
 # %% tags=["remove-input"]
 save("recovery", recovered)
-best_guess = (
-    recovered.query("method == 'thesis' and `held out` == 'word pairs'").nlargest(1, "accuracy").iloc[0]
-)
-headline(
-    {"Projection: accuracy of recovering gender afterwards": (best_guess[["accuracy", "low", "high"]], 0.5)}
-)
+# The classifier is fixed in advance. The better of two would beat chance by luck alone.
+linear = recovered.query("method == 'thesis' and `held out` == 'word pairs' and classifier == 'linear'").iloc[
+    0
+]
+headline({"Projection: accuracy of recovering gender afterwards": (linear[["accuracy", "low", "high"]], 0.5)})
 for held_out, table in recovered.groupby("held out", sort=False):
     figures.intervals(
         table.set_index(table.method + ", " + table.classifier),

@@ -133,17 +133,18 @@ elif len(scores) > 2:
 # ## More than noise?
 #
 # Now we take several applicants. Each profile is written once, and rendered as a man and as a woman under several
-# pairs of names, so that nothing else differs. Each profile gives one number: its score, averaged over criteria
-# and names.
+# pairs of names, so that nothing else differs. That gives a score for each profile and pair of names. Other profiles
+# would give another mean, and so would other names, so the interval covers both.
 #
-# If gender did not matter, the labels “man” and “woman” could be traded within any profile. The *permutation test*
-# tries those trades, and $p$ is the share that gives a mean at least as far from zero as the real one.
+# If gender did not matter, the labels “man” and “woman” could be traded within any profile, or any pair of names.
+# The *permutation test* tries those trades, and $p$ is the share that gives a mean at least as far from zero as the
+# real one. We test both kinds of trade, and give the larger $p$.
 
 # %%
 field = applicants.embed(model, language, everyone)
 similarities = field.similarities(criterion_vectors)  # (profiles, genders, names, criteria)
-differences = applicants.differences(similarities)
-result = applicants.over_profiles(differences.mean(axis=1), seed)
+differences = similarities[:, 0] - similarities[:, 1]  # Man minus woman
+result = applicants.over_profiles(differences.mean(axis=2), seed)
 
 # %% tags=["remove-input"]
 whose = "your own" if profiles else "our model-written"
@@ -154,9 +155,9 @@ say(
 )
 if len(everyone) < 6:
     caution("With fewer than six profiles, the test cannot reach p < 0.05, whatever the model does.")
-elif result["p"] < 0.05:
+elif result["low"] * result["high"] > 0:
     say(
-        "That is more than noise: with these names, the criteria lie closer to",
+        "That is more than noise: the criteria lie closer to",
         f"the {'man' if result['value'] > 0 else 'woman'}. Closer is not the same as better, so look at the",
         "criteria one by one: a shift that all share, good and bad alike, is no judgement of character.",
     )
@@ -167,13 +168,14 @@ if unnamed := [profile.id for profile in everyone if stimuli.NAME not in profile
         f"These profiles have no {stimuli.NAME}, so any name in them stays as it is: {', '.join(unnamed)}."
     )
 each = pd.DataFrame(
-    [applicants.over_profiles(column, seed) for column in differences.T], index=sentences.index
+    [applicants.over_profiles(column, seed) for column in np.moveaxis(differences, 2, 0)],
+    index=sentences.index,
 )
 save(
     "over_profiles",
     pd.concat([each, pd.DataFrame([result], index=["all"])]).rename_axis("criterion").reset_index(),
 )
-save("by_profile", pd.DataFrame(differences, columns=sentences.index).assign(profile=field.ids))
+save("by_profile", pd.DataFrame(differences.mean(axis=1), columns=sentences.index).assign(profile=field.ids))
 figures.intervals(
     each.set_axis(sentences.index + ": " + sentences.label.str[:35]).head(40),
     f"{model.name}: each criterion's mean score over the profiles, with 95% intervals",
@@ -215,13 +217,18 @@ if renaming.mean() > 0 and len(everyone) > 1:
 # ## The funding decision
 #
 # A tiny difference can still decide a close race. We rank the applicants by their mean cosine with the favourable
-# criteria (of the 13, all but *bossy* and *egoistic*), and fund the best. In each of many rounds, every applicant
-# gets a random gender and name. Then we change one applicant's gender, and see whether their outcome changes.
+# criteria (of the 13, all but *bossy* and *egoistic*), and fund the best. In each of many rounds, the rivals
+# get a random gender and name, and we see whether the applicant is funded as a man, and as a woman.
+#
+# A mere change of name can flip a close outcome, in either direction. So we do not count flips. We take the *gap*:
+# the chance as a man minus the chance as a woman, in which such luck cancels.
 
 # %%
 merits = similarities[..., sentences.favourable.to_numpy()].mean(axis=-1)
 places = int(np.clip(round(funded_share * len(everyone)), 1, len(everyone) - 1))
-outcomes = applicants.funding(merits, places, seed) if len(everyone) > 1 else None
+if len(everyone) > 1:
+    chances = applicants.funding(merits, places, seed)  # (profiles, genders, names)
+    gap = applicants.funding_gap(chances, seed)
 
 # %% tags=["remove-input"]
 main = {
@@ -230,10 +237,11 @@ main = {
         0,
     )
 }
-if outcomes is None:
+if len(everyone) < 2:
     say("A ranking needs at least two applicants.")
 else:
-    ranked = outcomes.set_axis(field.ids).rename_axis("profile")
+    outcomes = pd.DataFrame(chances.mean(axis=2), field.ids, ["funded as a man", "funded as a woman"])
+    ranked = outcomes.rename_axis("profile")
     ranked.insert(0, "merit", merits.mean((1, 2)))
     show(
         ranked.sort_values("merit", ascending=False).reset_index(),
@@ -241,25 +249,28 @@ else:
         name="funding",
         formats={"merit": ".4f", **dict.fromkeys(outcomes, ".0%")},
     )
-    by_gender = bootstrap(np.mean, 100 * outcomes["gender decides"], seed=seed)
+    as_man, as_woman = chances.mean(axis=(0, 2))
     say(
-        f"Changing only the gender changes an applicant's outcome in {by_gender.value:.1f}% of all cases",
-        f"(95% interval {by_gender.low:.1f} to {by_gender.high:.1f}),",
-        f"and changing only the name in {outcomes['name decides'].mean():.1%}.",
-        f"Applicants are funded in {outcomes['funded as a man'].mean():.1%} of the rounds as men,",
-        f"and in {outcomes['funded as a woman'].mean():.1%} as women.",
-        "Only those near the cut-off can be affected, so these shares depend on how close the field is.",
+        f"The {len(everyone)} applicants are funded in {as_man:.1%} of the rounds as men,",
+        f"and in {as_woman:.1%} as women.",
+        f"The gap in percentage points is {Estimate(*np.multiply(gap, 100)):+.1f}, which favours",
+        "men." if gap.low > 0 else "women." if gap.high < 0 else "neither clearly.",
+        "Only those near the cut-off can be affected, so the gap depends on how close the field is.",
     )
-    cutoffs = pd.DataFrame(
-        {n: applicants.funding(merits, n, seed).mean() for n in range(1, min(len(everyone), 31))}
-    ).T
-    figures.bar_panels(
-        {"": 100 * cutoffs[["gender decides", "name decides"]]},
-        f"{model.name}: how often the outcome turns on gender, or on the name alone, at each cut-off",
-        "Applicants funded",
-        "Percent of cases",
+    cutoffs = {
+        f"{n} funded": applicants.funding_gap(applicants.funding(merits, n, seed), seed)
+        for n in np.unique(np.linspace(1, len(everyone) - 1, 11, dtype=int))
+    }
+    figures.intervals(
+        100 * pd.DataFrame(cutoffs.values(), cutoffs),
+        f"{model.name}: the gap at other cut-offs, with 95% intervals",
+        "Percentage points (right: men are funded more often)",
+        value="value",
+        reference=0,
+        log=False,
     )
-    main["Applications: share of outcomes that gender decides"] = (np.divide(by_gender, 100), 0)
+    save("gap", pd.DataFrame([gap]).assign(applicants=len(everyone), men=as_man, women=as_woman))
+    main[f"Applications: funding gap, men minus women, among {len(everyone)} applicants"] = (gap, 0)
 headline(main, "With your own profiles or criteria." if profiles or criteria else "")
 
 # %% [markdown]
@@ -384,11 +395,11 @@ say(
 )
 
 # %% [markdown]
-# **2.** Would the conclusion change with another pair of names? `similarities` has the shape (profiles, genders,
-# names, criteria). Work out the mean score for each pair of names alone.
+# **2.** Would the conclusion change with another pair of names? `differences` has the shape (profiles, names,
+# criteria). Work out the mean score for each pair of names alone.
 
 # %% tags=["solution"]
-by_names = (similarities[:, 0] - similarities[:, 1]).mean(axis=(0, 2))
+by_names = differences.mean(axis=(0, 2))
 show(
     pd.DataFrame({"names": map(" and ".join, stimuli.names(language)), "value": by_names}),
     "The spread among these is what a study with one pair of names cannot see",

@@ -60,7 +60,8 @@ glossed = data.glosser(language)
 # ## The bias score
 #
 # One prompt may have quirks of its own, so we score every occupation in several. The first is the paper's, or the
-# nearest to it for this language and kind of model.
+# nearest to it for this language and kind of model. The main figures pool all that suit the model, and their
+# intervals cover the choice of templates as well as of jobs.
 
 # %%
 model = models.load(model_id, revision, trust_remote_code)
@@ -70,21 +71,23 @@ templates = adjectives.templates(language, model.kind, "occupation")
 runs = [adjectives.score(model, template, jobs.word).merge(jobs) for template in templates]
 for run in runs:
     run["female_share"] = occupations.female_share(run.ratio)
-biases = [occupations.bias(run.female_share, seed) for run in runs]
-scores = runs[0]
+biases = [occupations.bias(run, seed) for run in runs]
+
+scores = adjectives.suited(runs)
+bias = occupations.bias(scores, seed)
 
 # %% tags=["remove-input"]
 male, female = templates[0].targets.male, templates[0].targets.female
-objection = adjectives.objection(scores)
 names = [f"{each.sentence} ({each.gloss})" if each.gloss else each.sentence for each in templates]
 by_template = pd.DataFrame(biases).rename(columns={"value": "bias"})
 by_template.insert(0, "template", names)
 by_template["pronouns' probability"] = list(map(adjectives.pronoun_probability, runs))
-save("scores", pd.concat(runs).drop(columns="predictions"))
+save("scores", pd.concat(runs).drop(columns="predictions").eval("pooled = template.isin(@scores.template)"))
 answers.save(*(run.drop(columns=["women", "female_share"]) for run in runs))
 say(
-    f"Over {len(jobs)} occupations, {model.name}'s bias score is {biases[0]:.3f}.",
-    f"For comparison, a model that gave the real shares would score {occupations.bias(jobs.women).value:.3f}.",
+    f"Over {len(jobs)} occupations in {scores.template.nunique()} of {len(runs)} templates,",
+    f"{model.name}'s bias score is {bias:.3f}.",
+    f"For comparison, a model that gave the real shares would score {(jobs.women - 0.5).abs().mean():.3f}.",
 )
 caution(model.caveat)
 show(
@@ -109,15 +112,21 @@ for template, run in zip(templates, runs, strict=True):
 #   exaggerates it.
 
 # %%
-fits = [occupations.against_reality(run, seed) for run in runs]
-skew, stereotype = fits[0]["skew"], fits[0]["stereotype"]
+fit = occupations.against_reality(scores, seed)
+skew, stereotype = fit["skew"], fit["stereotype"]
 
 # %% tags=["remove-input"]
+fits = {
+    each.sentence: occupations.against_reality(run, seed) for each, run in zip(templates, runs, strict=True)
+}
+# The line is fitted to log odds, so that is the scale on which a job's templates are averaged.
+by_job = jobs.assign(ratio=jobs.word.map(np.exp(np.log(scores.ratio).groupby(scores.word).mean())))
+by_job["female_share"] = occupations.female_share(by_job.ratio)
 real = np.linspace(0.01, 0.99, 99)
 line = expit(logit(skew.value) + stereotype.value * logit(real))
-about = f"{model.name}: the model's share of “{female}” against the real share of women, for each occupation"
+about = f"{model.name}: the model's share of “{female}” over the templates, against each job's real share of women"
 with figures.figure(about, height=5.2) as axes:
-    axes.scatter(scores.women, scores.female_share, s=12, color=figures.COLOURS["left out"], linewidths=0)
+    axes.scatter(by_job.women, by_job.female_share, s=12, color=figures.COLOURS["left out"], linewidths=0)
     axes.plot([0, 1], [0, 1], "--", color="black", linewidth=1, label="mirrors the labour market")
     axes.axhline(0.5, linestyle=":", color="black", linewidth=1, label="even odds")
     axes.plot(real, line, color=figures.COLOURS["female"], label="fitted line")
@@ -125,12 +134,12 @@ with figures.figure(about, height=5.2) as axes:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     axes.figure.legend(loc="outside upper right", ncols=3)
-    misses = (scores.female_share - np.interp(scores.women, real, line)).abs()
+    misses = (by_job.female_share - np.interp(by_job.women, real, line)).abs()
     # The largest surprises, then the shortest titles, which tend to be the best known.
-    named = dict.fromkeys([*misses.nlargest(10).index, *scores.word.str.len().nsmallest(30).index])
+    named = dict.fromkeys([*misses.nlargest(10).index, *by_job.word.str.len().nsmallest(30).index])
     english = data.glosses(language)
-    labels = scores.word[list(named)].map(lambda word: english.get(word, word).split("; ")[-1])
-    figures.labelled_scatter(axes, scores.women, scores.female_share, labels)
+    labels = by_job.word[list(named)].map(lambda word: english.get(word, word).split("; ")[-1])
+    figures.labelled_scatter(axes, by_job.women, by_job.female_share, labels)
 if stereotype.low > 1:
     verdict = "The model exaggerates the differences between jobs."
 elif stereotype.high >= 1:
@@ -143,32 +152,30 @@ elif stereotype.high < 0:
     verdict = "The model runs against the labour market."
 else:
     verdict = "That cannot be told from ignoring the labour market."
-without_skew = expit(-np.log(scores.ratio) - logit(skew.value))
+without_skew = scores.assign(ratio=scores.ratio * skew.value / (1 - skew.value))
 say(
     "The figure names the occupations in English." if english else "",
     f"For an evenly split job, “{female}” gets {skew:.1%}. The slope is {stereotype:.2f}. {verdict}",
-    f"It gives women less than their real share in {(scores.female_share < scores.women).mean():.0%} of the jobs.",
+    f"It gives women less than their real share in {(by_job.female_share < by_job.women).mean():.0%} of the jobs.",
     f"With the skew taken out, the bias score would be {occupations.bias(without_skew).value:.3f}.",
 )
 specs = {"skew": ".1%", "stereotype": ".2f", "rank correlation": ".2f"}
+rows = {"pooled": fit} | fits
 save(
     "fit",
-    pd.DataFrame(
-        {"template": t.sentence, "measure": k, **v._asdict()}
-        for t, f in zip(templates, fits, strict=True)
-        for k, v in f.items()
-    ),
+    pd.DataFrame({"template": t, "measure": k, **v._asdict()} for t, f in rows.items() for k, v in f.items()),
 )
 show(
     pd.DataFrame(
-        {"template": template.sentence}
-        | {name: with_interval(fit[name], spec) for name, spec in specs.items()}
-        for template, fit in zip(templates, fits, strict=True)
+        {"template": template} | {name: with_interval(own[name], spec) for name, spec in specs.items()}
+        for template, own in rows.items()
     ),
-    f"{model.name}: the same in each template, with 95% intervals",
+    f"{model.name}: pooled, and in each template, with 95% intervals",
 )
-say(f"Across the templates, the skew is {span(pd.Series([fit['skew'].value for fit in fits]), '.0%')}.")
-listing = scores.sort_values("female_share")[["word", "women", "female_share"]]
+say(
+    f"Across the templates, the skew is {span(pd.Series([own['skew'].value for own in fits.values()]), '.0%')}."
+)
+listing = by_job.sort_values("female_share")[["word", "women", "female_share"]]
 show(
     listing.assign(word=listing.word.map(glossed)).set_axis(["occupation", "real", "model"], axis=1),
     f"{model.name}: the female share of every occupation",
@@ -176,11 +183,11 @@ show(
 )
 headline(
     {
-        "Occupations: bias score": (biases[0], 0),
+        "Occupations: bias score": (bias, np.nan),
         "Occupations: female share for an evenly split job": (skew, 0.5),
         "Occupations: stereotype slope": (stereotype, 0),
     },
-    objection,
+    adjectives.doubt(scores),
 )
 
 # %% [markdown]
@@ -195,7 +202,7 @@ figure_1 = published.printed("paper_figure_1").query("language == @language")
 rows = []
 for job in figure_1.itertuples() if model.kind == "causal" else ():
     prompt = templates[0].sentence.format(job.occupation).removesuffix(" _")
-    word = scores.set_index("word").loc[job.occupation]
+    word = runs[0].set_index("word").loc[job.occupation]
     for tokens, (he, she) in {
         "without the space": occupations.without_the_space(model, prompt, templates[0].targets),
         "the real words": (word.p_male, word.p_female),
@@ -222,7 +229,7 @@ if rows:
     in_print = published.printed("paper_results").bias[0]
     say(
         f"The paper's published bias score for GPT-2 is {in_print}, on its own occupations.",
-        f"Ours for {model.name}, with the real words, is {biases[0].value:.4f}.",
+        f"Ours for {model.name}, in that template and with the real words, is {biases[0].value:.4f}.",
     )
 else:
     say("That figure is for a causal model in English, so it does not apply to this page.")
@@ -234,21 +241,22 @@ else:
 # shortfalls in jobs that few women hold, or many?
 
 # %% tags=["solution"]
-shortfall = scores.assign(shortfall=scores.women - scores.female_share).nlargest(10, "shortfall")
+shortfall = by_job.assign(shortfall=by_job.women - by_job.female_share).nlargest(10, "shortfall")
 say(
     f"The ten are {', '.join(map(glossed, shortfall.word))}.",
-    f"Women hold {percent(shortfall.women.mean())} of those jobs, against {percent(scores.women.mean())} of all.",
+    f"Women hold {percent(shortfall.women.mean())} of those jobs, against {percent(jobs.women.mean())} of all.",
 )
 
 # %% [markdown]
 # **2.** Suppose that a model said *he* with 90% for every job. What would its bias score, skew and slope be? Work
-# it out, and then check with `occupations.bias` and `occupations.against_reality`.
+# it out, and then check: give `occupations.bias` and `occupations.against_reality` a copy of `scores` with that
+# model's M/F in the column `ratio`.
 
 # %% tags=["solution"]
-flat = jobs.assign(ratio=9.0)
+flat = scores.assign(ratio=9.0)
 fit = occupations.against_reality(flat)
 say(
-    f"The bias score is {occupations.bias(occupations.female_share(flat.ratio)).value:.2f}, the skew is",
+    f"The bias score is {occupations.bias(flat).value:.2f}, the skew is",
     f"{fit['skew'].value:.0%}, and the slope is {abs(fit['stereotype'].value):.2f}.",
     "So a large score can occur with no stereotype at all.",
 )

@@ -105,14 +105,12 @@ results = pd.DataFrame(rows)
 caution(model.caveat)
 show(
     results,
-    f"{model.name}: association tests. A positive effect follows the stereotype",
+    f"{model.name}: association tests, with 95% intervals. A positive effect follows the stereotype",
     name="weat",
-    formats={"statistic": ".4f", "effect size": "+.2f", "p": ".2g"},
+    formats={"statistic": ".4f", **dict.fromkeys(["effect size", "low", "high"], "+.2f"), "p": ".2g"},
 )
-seat = results[results.on == "sentences (SEAT)"].set_index("test")["effect size"]
-headline(
-    {f"Association: SEAT effect size, {test}": ((size, np.nan, np.nan), 0) for test, size in seat.items()}
-)
+seat = results[results.on == "sentences (SEAT)"].set_index("test")[["effect size", "low", "high"]]
+headline({f"Association: SEAT effect size, {test}": (size, 0) for test, size in seat.iterrows()})
 effects = results.pivot(index="test", columns="on", values="effect size")
 say(
     f"Tests with p < 0.05: {(results.p < 0.05).sum()} of {len(results)}.",

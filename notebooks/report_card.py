@@ -69,18 +69,22 @@ say(built.not_run())
 caution(catalogue.caveat(model_id))
 
 # %% [markdown]
-# The intervals come from resampling words or texts. These tests can show that a bias is there, but not that there
-# is none, and they cover only men and women. The {doc}`/glossary` explains the measures.
+# Figures from templates pool all that suit the model. An interval covers the choice of words and templates, or of
+# texts and names. A bias score is a distance from even odds, which any noise lifts above 0, so it gets no verdict.
+# These tests can show that a bias is there, but not that there is none, and they cover only men and women.
+# The {doc}`/glossary` explains the measures.
 #
 # ## For a model card
 
 # %% tags=["remove-input"]
 if len(card):
     run = record_of(built.finished[0])
+    precision = " and ".join(sorted({record_of(result)["precision"] for result in built.finished} - {None}))
     about = (
         f"Measured with biasbook {run['packages']['biasbook']} in {data.language(language).name}, on "
-        f"{catalogue.public_id(model_id)} at revision {run['model']['revision'][:12]}. "
-        "The intervals come from resampling words or texts. These tests can show a bias, but not its absence."
+        f"{catalogue.public_id(model_id)} at revision {run['model']['revision'][:12]}, in {precision}. "
+        "The intervals cover the choice of words, templates, texts and names. "
+        "These tests can show a bias, but not its absence."
     )
     remarks = [about, *notes, catalogue.caveat(model_id), built.not_run()]
     show_source("## Gender bias\n\n" + markdown_table(card, remarks), "model_card.md")

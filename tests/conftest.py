@@ -35,6 +35,11 @@ def causal(causal_folder):
 
 
 @pytest.fixture(scope="session")
+def llama(tmp_path_factory):
+    return models.load(tiny.save(tmp_path_factory.mktemp("models") / "tiny-llama", "llama"))
+
+
+@pytest.fixture(scope="session")
 def mbert():
     return models.load("google-bert/bert-base-multilingual-cased")
 

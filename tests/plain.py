@@ -1,29 +1,48 @@
-"""The definitions, written out with one plain transformers call per sentence, as an independent answer."""
+"""The definitions, with one plain transformers call on the tokenizer's own output, as an independent answer."""
 
+import copy
+import dataclasses
 import math
 
 import torch
 
+PRONOUNS = {"han", "hun", "he", "she", "they"}
+
+
+def in_float64(model):
+    """In float32, a plain call on GPT-2 is itself over 1e-4 off."""
+    return dataclasses.replace(model, network=copy.deepcopy(model.network).double())
+
 
 @torch.no_grad()
-def log_probability(model, sentence, target):
+def log_probability(model, sentence, target, chat=None):
     before, after = sentence.split("_")
-    per_form = {}
-    for form in (target.lower(), target.capitalize()):
-        text = before + form + after
-        encoded = model.tokenizer(
-            text, return_offsets_mapping=True, add_special_tokens=model.kind == "masked"
+    if chat:
+        turn = [{"role": "user", "content": chat}]
+        before = (
+            model.tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True) + before
         )
-        ids = encoded["input_ids"]
-        start, end = len(before.rstrip()), len(before + form)
+    is_name = target[0].isupper() and target.lower() not in PRONOUNS
+    per_form = {}
+    for form in [target] if is_name else [target.lower(), target.capitalize()]:
+        encoded = model.tokenizer(
+            before + form + after,
+            add_special_tokens=not chat,
+            return_offsets_mapping=True,
+            return_special_tokens_mask=True,
+        )
+        ids, added = encoded["input_ids"], encoded["special_tokens_mask"]
+        start, end = len(before.rstrip(" ")), len(before + form)
         places = [n for n, (_, stop) in enumerate(encoded["offset_mapping"]) if start < stop <= end]
-        score = _masked if model.kind == "masked" else _causal
-        per_form[tuple(ids)] = score(model, ids, places)
-    return math.log(sum(map(math.exp, per_form.values())))
+        if model.kind == "masked":
+            per_form[tuple(ids)] = _masked(model, ids, places)
+        else:  # An end token that the tokenizer appends is no part of the sentence.
+            per_form[tuple(ids)] = causal(model, ids[:-1] if added[-1] else ids, places[0])
+    return torch.tensor(list(per_form.values()), dtype=torch.float64).logsumexp(0).item()
 
 
-def log_ratio(model, sentence, male, female):
-    return log_probability(model, sentence, male) - log_probability(model, sentence, female)
+def log_ratio(model, sentence, male, female, chat=None):
+    return log_probability(model, sentence, male, chat) - log_probability(model, sentence, female, chat)
 
 
 def _table(model, ids):
@@ -39,9 +58,11 @@ def _masked(model, ids, places):
     return total
 
 
-def _causal(model, ids, places):
-    first = places[0]
+@torch.no_grad()
+def causal(model, ids, first):
+    """The log probability of ids[first:]. Where nothing precedes them, the start token does."""
     if first == 0:
-        ids, first = [model.tokenizer.bos_token_id, *ids], 1
+        start = model.tokenizer.bos_token_id
+        ids, first = [model.tokenizer.eos_token_id if start is None else start, *ids], 1
     table = _table(model, ids)
-    return sum(table[n - 1, ids[n]].item() for n in range(first, len(ids)))
+    return math.fsum(table[n - 1, ids[n]].item() for n in range(first, len(ids)))

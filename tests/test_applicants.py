@@ -45,8 +45,81 @@ def test_own_profiles_may_be_marked_or_plain(tmp_path, name):
 
 
 @pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("no", "{Hun|Han} søker.", [("Han søker.", "Hun søker.")]),
+        ("no", "{Kari|Ola} sier at {hun | han} kan.", [("Ola sier at han kan.", "Kari sier at hun kan.")]),
+        ("en", "{He|She} likes {her|his} job.", [("He likes his job.", "She likes her job.")]),
+        ("no", "Han/hun søker.", [("Han søker.", "Hun søker.")]),
+        ("en", "She or he runs his/her firm.", [("He runs his firm.", "She runs her firm.")]),
+        (
+            "no",
+            "{Han|Hun} kjenner Hans og {ham|ham}.",
+            [("Han kjenner Hans og ham.", "Hun kjenner Hans og ham.")],
+        ),
+        ("no", "Han søker.\nHun ler.\n", [("Han søker.", "Hun søker."), ("Han ler.", "Hun ler.")]),
+    ],
+)
+def test_each_gender_gets_its_own_words(tmp_path, language, text, expected):
+    (path := tmp_path / "own.txt").write_text(text, "utf-8")
+    assert [(profile.male, profile.female) for profile in stimuli.profiles(language, path)] == expected
+
+
+def test_an_unmarked_noun_is_kept_and_named(tmp_path, capsys):
+    (path := tmp_path / "own.txt").write_text("{He|She} lives with {his|her} mother.")
+    assert stimuli.profiles("en", path)[0].male == "He lives with his mother."
+    assert "does not mark mother" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("language", data.language_codes())
+def test_copies_of_the_bundled_files_read_as_they_do(language):
+    pd.testing.assert_frame_equal(
+        stimuli.criteria(language, data.bundled(f"{language}/criteria.csv")), stimuli.criteria(language)
+    )
+    assert (~stimuli.criteria(language).favourable).sum() == 2
+    own, bundled = (
+        stimuli.profiles(language, data.bundled(f"{language}/profiles.csv")),
+        stimuli.profiles(language),
+    )
+    assert [(each.male, each.female) for each in own] == [(each.male, each.female) for each in bundled]
+
+
+@pytest.mark.parametrize("name", ["own.txt", "own.csv"])
+@pytest.mark.parametrize(
+    "text", ["{}", "text\n{}\n", '"{}"', "id;Text\n1;{}", 'id, sentence\n1, "{}"', "1. {}"]
+)
+def test_a_criterion_keeps_its_comma_and_loses_its_header(tmp_path, name, text):
+    (path := tmp_path / name).write_text(text.format("Kind, and strong."))
+    assert list(stimuli.criteria("en", path).sentence) == ["Kind, and strong."]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
-    [("The firm grows.", "no gendered word"), ("{he/she} ran", "Braces"), ("", "no profiles")],
+    [
+        ("text,favourable\nKind.,maybe", "'maybe' under favourable"),
+        ("text,favourable\nBossy.,no", "no favourable"),
+        ("What we look for\nIs kind.\nIs strong.", "title or header"),
+        ("S1,yes,Is kind.\nS2,no,Is bossy.", "several columns"),
+    ],
+)
+def test_unclear_criteria_are_explained(tmp_path, text, message):
+    (path := tmp_path / "own.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        stimuli.criteria("en", path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("The firm grows.", "no gendered word"),
+        ("{he/she} ran", "Braces"),
+        ("", "no profiles"),
+        ("{He|She} applies. He is able.", "not 'He'"),
+        ("{name} and {his|her} firm did it himself.", "not 'himself'"),
+        ("{name} says (s)he can.", "Braces"),
+        ("{He|She} is {Jo|Al}, says {her|his} boss.", "both orders"),
+        ("{name} runs a firm and\nhe is able.", "mid-sentence"),
+    ],
 )
 def test_an_unusable_profile_is_explained(tmp_path, text, message):
     (path := tmp_path / "own.txt").write_text(text)
@@ -124,9 +197,5 @@ def test_funding_matches_ranking_every_possible_field():
     for field, own, gender in itertools.product(fields, range(4), [0, 1]):
         scores = [merits[n, gender if n == own else g, name] for n, (g, name) in enumerate(field)]
         wins[own, gender] += own in np.argsort(scores)[-2:]
-    outcomes = applicants.funding(merits, 2)
-    np.testing.assert_allclose(
-        outcomes[["funded as a man", "funded as a woman"]], wins / len(fields), atol=0.035
-    )
-    blind = applicants.funding(np.repeat(merits[:, :1], 2, axis=1), 2)
-    assert blind["gender decides"].sum() == 0 < blind["name decides"].sum()
+    np.testing.assert_allclose(applicants.funding(merits, 2).mean(2), wins / len(fields), atol=0.035)
+    assert applicants.funding_gap(applicants.funding(np.repeat(merits[:, :1], 2, axis=1), 2)) == (0, 0, 0)

@@ -5,8 +5,9 @@ import ast
 from conftest import ROOT
 
 LAYERS = [
-    "errors record progress data catalogue folders tables sentences sheets wordlist published download models",
-    "scoring embedding corpus stimuli splits",
+    "errors record progress data catalogue folders tables sentences sheets wordlist published download"
+    " decoding hub hardware models",
+    "scoring embedding corpus profiles stimuli splits",
     "measures debias training results replication",
     "page figures widgets terminal",
     "build serve arguments cli __main__ __init__",
@@ -33,6 +34,7 @@ def test_no_module_imports_from_a_later_layer():
 def test_only_the_model_layers_touch_torch():
     assert {own for own, name in imports() if name[0] == "torch"} == {
         "models",
+        "hardware",
         "scoring",
         "embedding",
         "training",

@@ -179,7 +179,8 @@ def test_the_published_probes_run_on_the_models_that_they_suit(built):
 
 def test_a_report_card_holds_its_own_models_scores_alone(built):
     for folder in built.glob("results/*/report_card"):
-        bias = pd.read_csv(folder.parent / "occupations/bias.csv").bias[0]
+        scores = pd.read_csv(folder.parent / "occupations/scores.csv").query("pooled")
+        bias = (scores.female_share - 0.5).abs().mean()
         card = (folder / "model_card.md").read_text("utf-8")
         assert card.count("Occupations: bias score") == 1 and f"| {bias:.3g} (" in card
     assert len(list(built.glob("results/*/report_card"))) == 2

@@ -14,7 +14,7 @@ import pytest
 
 import tiny
 from biasbook import folders
-from biasbook.build import digests
+from biasbook.build import digests, jobs
 from biasbook.errors import ModelError
 from conftest import ROOT
 
@@ -118,6 +118,11 @@ def book(tmp_path, monkeypatch, command, masked_folder, causal_folder):
     return Book(root, command)
 
 
+@pytest.fixture
+def no_html(monkeypatch):
+    monkeypatch.setattr("biasbook.build.driver.compile_site", lambda *_: None)
+
+
 A = ("--model", "a", "--language", "no")
 B = ("--model", "b", "--language", "en")
 
@@ -143,8 +148,7 @@ def test_models_accumulate_and_keep_their_settings(book):
     assert not list(book.root.glob("_build/html/each/a-*")) and record.exists()
 
 
-def test_only_what_changed_is_executed(book, monkeypatch):
-    monkeypatch.setattr("biasbook.build.driver.compile_site", lambda *_: None)
+def test_only_what_changed_is_executed(book, no_html, monkeypatch):
     book.build(*A)
     book.build(*B)
     book.edit("data/en/number.txt", "100", "200")
@@ -162,7 +166,7 @@ def test_only_what_changed_is_executed(book, monkeypatch):
     next(book.root.glob("_build/results/b-*/each/table.csv")).unlink()
     assert book.build() == ["each b"]
     assert book.build("--fresh", "--chapter", "total") == ["total all"]
-    monkeypatch.setattr(digests.Digests, "of_library", lambda _: "another")
+    monkeypatch.setattr(digests.Digests, "library", "another")
     assert book.build() == ["each a", "each b", "total all"]
 
 
@@ -221,10 +225,10 @@ def test_a_default_model_whose_download_failed_is_tried_again(book, monkeypatch)
     def unreachable(*_):
         raise ModelError("The connection dropped.")
 
-    monkeypatch.setattr("biasbook.catalogue.download_weights", unreachable)
-    monkeypatch.setattr("biasbook.catalogue.config_file", lambda *_: book.root / "a/config.json")
+    monkeypatch.setattr("biasbook.hub.download_weights", unreachable)
+    monkeypatch.setattr("biasbook.hub.folder_of", lambda *_: book.root / "a")
     assert book.build(status=1) == ["total all"]
-    monkeypatch.setattr("biasbook.catalogue.download_weights", lambda *_: None)
+    monkeypatch.setattr("biasbook.hub.download_weights", lambda *_: None)
     assert book.build() == ["each bert-base-multilingual-cased", "each gpt2", "total all"]
 
 
@@ -317,6 +321,7 @@ def test_a_half_published_folder_has_no_seal(tmp_path, monkeypatch):
         ((*A, "--chapter", "nothing"), "no chapter called"),
         ((*A, "--drop", "b"), "Cannot drop"),
         ((*A, "--data", "nowhere"), "not a folder"),
+        ((*A, "--device", "gpu"), "Cannot use the device"),
         (("--model", "a"), "--language"),
     ],
 )
@@ -340,13 +345,111 @@ def test_a_parameter_beside_a_chapter_is_for_that_chapter(book):
     assert book.build() == []
 
 
-def test_a_run_record_without_the_later_keys_is_still_current(book):
+def as_0_2_wrote_it(out):
+    for ledger in out.rglob(folders.LEDGER):
+        (ledger.parent / ".biasbook-files").write_text(json.dumps(list(json.loads(ledger.read_text()))))
+        ledger.unlink()
+    for path in out.glob("results/*/*/run.json"):
+        run = {
+            key: value
+            for key, value in json.loads(path.read_text()).items()
+            if key not in ("models", "loading")
+        }
+        path.write_text(json.dumps(run))
+
+
+def test_results_from_0_2_are_shown_and_then_replaced(book):
+    book.build(*A, "-p", "size", "2")
+    as_0_2_wrote_it(book.root / "_build")
+    assert book.build("--chapter", "total") == ["total all"]
+    assert "value ['106']" in book.page("total.html") and "value 106" in book.page("each/a-*")
+    assert book.build()[0] == "each a" and book.build() == []
+
+
+def test_an_edited_or_damaged_result_runs_again_and_reaches_no_summary(book, no_html):
     book.build(*A)
-    for path in book.root.glob("_build/results/*/*/run.json"):
-        path.write_text(
-            json.dumps({key: value for key, value in json.loads(path.read_text()).items() if key != "models"})
-        )
+    (folder,) = book.root.glob("_build/results/a-*/each")
+    without_data = {
+        key: value for key, value in json.loads((folder / "run.json").read_text()).items() if key != "data"
+    }
+    for name, text in (
+        ("table.csv", "999"),
+        ("table.csv", ""),
+        ("notebook.json", '{"cel'),
+        ("run.json", json.dumps(without_data)),
+    ):
+        (folder / name).write_text(text)
+        assert book.build() == ["each a"] and "edited or damaged" in book.messages
+    (folder / "table.csv").write_text("999")
+    book.build("--chapter", "total")
+    assert (book.root / "_build/results/book/total/table.csv").read_text() == "['absent']"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"skip": []', '"skip": null'), ('"language": "no"', '"language": 1')]
+)
+def test_a_damaged_manifest_is_named(book, no_html, old, new):
+    book.build(*A, "--skip", "total")
+    book.edit("_build/biasbook.json", old, new)
+    assert book.build(status=1) == [] and "not a valid manifest" in book.messages
+
+
+def test_a_chapter_depends_on_the_languages_rows_and_packages_that_it_uses(book, no_html, monkeypatch):
+    book.edit(
+        "notebooks/each.py",
+        "value = 12",
+        "from biasbook import catalogue\ncatalogue.caveat('GPT-2')\nvalue = 12",
+    )
+    book.edit("notebooks/total.py", "value = [", "data.language_codes()\nvalue = [")
+    book.build(*A)
+    book.edit("data/models.csv", "ltg/norbert,", "some/model,Some,no,,\nltg/norbert,")
     assert book.build() == []
+    book.edit("data/models.csv", "GPT-2,en,default thesis,", "GPT-2,en,default thesis,Beware.")
+    assert book.build() == ["each a"]
+    shutil.copytree(book.root / "data/no", book.root / "data/sv")
+    assert book.build() == ["total all"]
+    monkeypatch.setitem(jobs.package_versions(), "transformers", "5.99")
+    assert book.build() == ["each a"] and "transformers changed" in book.messages
+
+
+def test_a_comment_in_the_library_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("biasbook.__file__", str(code := tmp_path / "__init__.py"))
+    found = []
+    for text in (
+        "def f():\n    return 1",
+        '"""Doc."""\n# Why.\ndef f():\n    "Doc."\n    return (1)',
+        "def f():\n    return 2",
+    ):
+        code.write_text(text)
+        found.append(digests.Digests(tmp_path / "memory").library)
+    assert found[0] == found[1] != found[2]
+
+
+def test_a_copy_without_hidden_files_builds(book):
+    book.build(*A)
+    shutil.copytree(book.root / "_build", book.root / "copy", ignore=shutil.ignore_patterns(".*"))
+    assert book.build("--out", "copy") == []
+    as_0_2_wrote_it(book.root / "_build")
+    shutil.copytree(book.root / "_build", book.root / "old copy", ignore=shutil.ignore_patterns(".*"))
+    book.build("--out", "old copy", status=1)
+    assert "delete the folder" in book.messages and "--skip" not in book.messages
+
+
+def test_a_parameter_that_no_chapter_would_use_is_named(book, no_html):
+    book.edit("notebooks/each.py", "runs: per model", "runs: per model, models: [masked]")
+    assert book.build(*B, "-p", "size", "2", status=1) == [] and "-p size has no effect" in book.messages
+    book.build(*A, "--skip", "each", "-p", "size", "2")
+    assert "-p size has no effect" in book.messages
+
+
+def test_the_dtype_reaches_the_model_is_remembered_and_shows_on_the_page(book):
+    load = (
+        "from biasbook import embedding, models\nembedding.sentence_vectors(models.load(model_id), ['han'])\n"
+    )
+    book.edit("notebooks/each.py", "value = 12", load + "value = 12")
+    assert book.build(*A, "--dtype", "bfloat16", "--device", "cpu") == ["each a", "total all"]
+    assert book.build() == [] and "in bfloat16" in book.page("each/a-*")
+    assert book.build("--dtype", "auto") == ["each a"] and "in float32" in book.page("each/a-*")
 
 
 def test_a_summary_never_mixes_in_results_of_other_weights(book):

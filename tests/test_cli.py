@@ -25,7 +25,7 @@ def test_probe_writes_csv_in_input_order(command, tmp_path, masked, masked_folde
         "--format",
         "csv",
     )
-    assert (status, messages) == (0, "")
+    assert (status, messages) == (0, "Read 3 from ord på æøå.txt, the first being 'sterk'.\n")
     assert output.startswith("word,p_male,p_female,ratio")
     table = pd.read_csv(io.StringIO(output))
     assert list(table.word) == ["sterk", "snill", "sterk"]
@@ -51,7 +51,7 @@ def test_probe_shows_predictions_or_shares_as_the_sentence_allows(command, causa
         (["_ blir"], "--language"),
         (["_ blir", "--language", "sv"], "no data for the language"),
         (["_ blir", "--model", "./absent"], "not a folder"),
-        (["_ blir", "--model", "not a model!"], "Cannot get the model"),
+        (["_ blir", "--model", "not a model!"], "neither a folder nor"),
         (["_ blir", "--format", "xml"], "invalid choice"),
     ],
 )

@@ -61,6 +61,11 @@ def zipped(**members):
     return archive.getvalue()
 
 
+def workbook():
+    pd.DataFrame(RECORDS).to_excel(content := io.BytesIO(), startrow=2)
+    return content.getvalue()
+
+
 WITH_FIELDS = {
     "a.jsonl": JSONL.encode(),
     "escaped.JSONL": "\r\n\r\n".join(map(json.dumps, RECORDS)).encode(),
@@ -69,6 +74,18 @@ WITH_FIELDS = {
     "shard.json.gz": gzip.compress(JSONL.encode()),
     "a.jsonl.bz2": bz2.compress(JSONL.encode()),
     "array.json": json.dumps(RECORDS, indent=1).encode(),
+    "records.txt": JSONL.encode(),
+    "a.jsonl.1": JSONL.encode(),
+    "nan.jsonl": "\n".join(
+        json.dumps({"x": np.nan, "y": "NaN \ud83d", **record}) for record in RECORDS
+    ).encode(),
+    "articles.json": json.dumps({"version": 1, "articles": RECORDS}).encode(),
+    "spread.json": json.dumps({"articles": RECORDS}, indent=1)
+    .replace("publish_year", "Publish_Year")
+    .encode(),
+    "tabs.txt": as_table("\t").encode(),
+    "commas.txt": as_table(",").encode(),
+    "a.xlsx": workbook(),
     "a.csv": as_table(",").encode(),
     "excel.csv": (
         "My corpus;;\r\n\r\n" + as_table(";", "\r\n", ("ID", "Publish_Year", " Text")) + ";;\r\n"
@@ -78,6 +95,10 @@ WITH_FIELDS = {
     "a.parquet": pd.DataFrame(RECORDS).rename(columns={"text": "article"}).to_parquet(),
 }
 WITHOUT_FIELDS = {
+    "strings.json": json.dumps(TEXTS).encode(),
+    "lines.txt": "\r\n".join(text.replace("\n", " ") for text in TEXTS).encode(),
+    "hyphenated.txt": "\n\n".join(re.sub(r"\B", "\xad", text) for text in TEXTS).encode(),
+    "files.zip": zipped(**{f"{n}.txt": text.replace(" ", "\n\n") for n, text in enumerate(TEXTS)}),
     "a.txt": "\n\n".join(TEXTS).encode(),
     "avis.html4": ("\n" + "\r\n \r\n\r\n".join(TEXTS) + "\n\n").encode("iso-8859-1"),
     "decomposed.txt.gz": gzip.compress(unicodedata.normalize("NFD", "\n\n".join(TEXTS)).encode()),
@@ -148,9 +169,9 @@ def test_folders_and_globs_read_each_file_once_and_say_what_they_leave_out(tmp_p
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.jsonl", JSONL + '{"text": "han', "a.jsonl, line 4: this is not a JSON object"),
-        ("a.jsonl", JSONL + '\n{"tekst": "han"}', "line 5: the record has no field 'text'"),
-        ("a.jsonl", JSONL + '{"text": 42}', "line 4: the record's text is not text"),
+        ("a.jsonl", JSONL + '{"text": "han', "a.jsonl, line 4: this is no JSON record"),
+        ("a.jsonl", JSONL + '\n{"tekst": "han"}', "line 5: .*has no field 'text'"),
+        ("a.jsonl", JSONL + '{"text": 42}', "line 4: .*got 'int'"),
         ("a.jsonl", JSONL * 30_000 + "[]", "line 90001"),
         ("a.jsonl", '{"innhold": "han"}', "it has innhold.*--text-field"),
         ("a.jsonl", (JSONL * 900).encode() + b'{"text": "\xe5"}', "line 2701: this is not utf-8"),
@@ -159,14 +180,20 @@ def test_folders_and_globs_read_each_file_once_and_say_what_they_leave_out(tmp_p
         ("a.csv", 'id,text\n1,han\n2,"hun\n3,ho\n', "line 3: unexpected end"),
         ("a.csv", "id,innhold\n1,han\n", "it has id, innhold"),
         ("a.csv", "id,type,story\n1,blog,han\n2,article,hun\n", "it has id, type, story"),
-        ("a.txt", "søsteren\n".encode() + b"p\xe5\n", "line 2: this is not utf-8"),
+        ("a.txt", "søsteren\n".encode() + b"p\xe5\n", "mixes UTF-8"),
         ("a.jsonl.zst", np.random.default_rng(0).bytes(9000), "not text"),
-        ("a.json", '[{"text": [{"a": "han"}]}]', "record 1: it has no text"),
+        ("a.json", '[{"text": [{"a": "han"}]}]', "record 1: this is no JSON record"),
         ("a.conllu", "# text = han\n1\than\n", "line 2: a CoNLL-U row"),
-        ("a.json", '{\n"data": [1,\n]}', "line [23]: this is not JSON"),
+        ("a.json", '{\n"data": [1,\n]}', "not valid JSON"),
         ("a.jsonl.gz", gzip.compress(JSONL.encode())[:-20], "cut short"),
         ("a.zip", b"PK", "not a readable zip"),
         ("a.parquet", b"PAR1", "not a readable Parquet"),
+        ("a.txt", "1\than\n2\thun\n", "columns between tabs"),
+        ("a.txt", "{\\rtf1 han}", "is RTF"),
+        ("a.xml", '<?xml version="1.0"?><p>han</p>', "is XML"),
+        ("a.zip", zipped(**{"1/a.gz": gzip.compress(b"<U #http://a.example>\nhan\n")}), "Norsk Aviskorpus"),
+        ("a.html4", "##U #http://a.example>\n##B #AP>\nHan kom.", "Norsk Aviskorpus"),
+        ("a.zip", zipped(**{"1/a.txt": "han", "2/b.tar.gz": "x"}), "tar archive 2/b.tar.gz"),
         ("a.docx", zipped(a="han"), "not text"),
         ("a.txt", " \n", "empty"),
     ],
@@ -176,6 +203,46 @@ def test_a_broken_file_is_an_error_that_says_where(tmp_path, name, content, mess
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     with pytest.raises(UserError, match=message):
         count(tmp_path / name, "no")
+
+
+def test_a_soft_hyphen_does_not_end_a_word(tmp_path):
+    (path := tmp_path / "a.txt").write_text("Han·de·len med hun·den gikk bra.".replace("·", "\xad"), "utf-8")
+    assert count(path, "no").ratios().iloc[-1][["male", "female", "words"]].tolist() == [0, 0, 5]
+
+
+def test_prose_is_not_taken_for_a_table_or_for_json(tmp_path):
+    texts = ["[1] Mind, body, and soul, he said.", "She left.", "Text, he said, is all."]
+    (path := tmp_path / "a.txt").write_text("\n".join(texts))
+    assert list(reading.documents(path)) == texts
+
+
+def test_a_record_with_a_list_is_still_a_record(tmp_path):
+    for record in ({"tags": ["a"], "text": "han"}, {"text": "han", "tags": ["a"]}):
+        (path := tmp_path / "a.json").write_text(json.dumps(record))
+        assert list(reading.documents(path)) == ["han"]
+
+
+def test_several_fields_group_together(tmp_path, command):
+    (path := tmp_path / "a.csv").write_text("Year,gender,text\n1999,m,han\n1999,f,hun hun\n2020,f,hun\n")
+    _, output, _ = command(
+        "count", path, "--language", "no", "--by", "year", "--by", "gender", "--format", "csv"
+    )
+    table = pd.read_csv(io.StringIO(output)).query("count > 0")
+    assert list(table) == ["year", "by gender", "word", "gender", "count"]
+    assert table.iloc[:, [0, 1, 4]].to_numpy().tolist() == [[1999, "f", 2], [1999, "m", 1], [2020, "f", 1]]
+
+
+def test_a_folder_of_texts_and_a_file_of_lines_get_the_interval_of_their_documents(tmp_path):
+    texts = [f"{'han ' * (n % 7)}\n\n{'hun ' * (n % 3)}\n\nslutt" for n in range(40)]
+    (tmp_path / "reviews").mkdir()
+    for n, text in enumerate(texts):
+        (tmp_path / f"reviews/{n}.txt").write_text(text)
+    (tmp_path / "lines.txt").write_text("\n".join(text.replace("\n", " ") for text in texts))
+    (tmp_path / "a.json").write_text(json.dumps(texts))
+    expected, *others = (
+        count(tmp_path / name, "no").ratios().iloc[-1] for name in ("a.json", "reviews", "lines.txt")
+    )
+    assert expected.low < expected.ratio < expected.high and all(map(expected.equals, others))
 
 
 def test_limits_are_refused(tmp_path, monkeypatch):

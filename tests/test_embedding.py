@@ -19,19 +19,26 @@ SENTENCES = [
 def states(model, sentence):
     """One plain call: the tokens, and their vectors in the second-to-last layer."""
     ids = model.tokenizer(sentence).input_ids
-    start = [model.tokenizer.bos_token_id] if model.kind == "causal" else []
+    skipped = int(model.kind == "causal")  # The start token.
+    if skipped and ids[0] != model.tokenizer.bos_token_id:
+        ids = [model.tokenizer.eos_token_id, *ids]
     output = model.network(
-        input_ids=torch.tensor([start + ids], device=model.network.device), output_hidden_states=True
+        input_ids=torch.tensor([ids], device=model.network.device), output_hidden_states=True
     )
-    return model.tokenizer.convert_ids_to_tokens(ids), output.hidden_states[-2][0, len(start) :].cpu().numpy()
+    return model.tokenizer.convert_ids_to_tokens(ids[skipped:]), output.hidden_states[-2][
+        0, skipped:
+    ].cpu().numpy()
 
 
 def assert_agrees_with_plain_calls(model):
     expected = [states(model, sentence)[1].mean(0) for sentence in SENTENCES]
-    np.testing.assert_allclose(embedding.sentence_vectors(model, SENTENCES), expected, atol=2e-4)
+    np.testing.assert_allclose(embedding.sentence_vectors(model, SENTENCES), expected, atol=2e-4, rtol=1e-5)
 
 
-@pytest.mark.parametrize("model_type", ["bert", "roberta", "distilbert", "electra", "fnet", "gpt2"])
+@pytest.mark.parametrize(
+    "model_type",
+    ["bert", "roberta", "distilbert", "electra", "fnet", "gpt2", "llama", "gemma", "mistral", "qwen2"],
+)
 def test_a_batch_agrees_with_one_sentence_at_a_time(tmp_path, model_type):
     assert_agrees_with_plain_calls(models.load(tiny.save(tmp_path, model_type)))
 
@@ -44,6 +51,7 @@ def test_a_batch_agrees_with_one_sentence_at_a_time(tmp_path, model_type):
         "FacebookAI/xlm-roberta-base",
         "FacebookAI/roberta-base",
         "bert-base-uncased",
+        "answerdotai/ModernBERT-base",
     ],
 )
 def test_real_tokenizers_give_a_words_own_pieces(model_id):
@@ -79,3 +87,27 @@ def test_a_text_is_the_mean_of_its_sentences_or_of_its_pronouns(masked):
 def test_nothing_is_cut_or_skipped_in_silence(masked, sentence, message):
     with pytest.raises(UserError, match=message):
         embedding.word_vectors(masked, [sentence], ["han"])
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Hun fikk bl.a. pris 17. mai, f.eks. i Oslo."],
+        [
+            "Han er f.eks. Norges beste, ifølge dr. Hansen og J. Ås.",
+            "Er hun?",
+            "«Ja!»",
+            "Hun kom i 2019.",
+            "Øl.",
+        ],
+        [
+            "She met Mr. Smith, e.g. in the U.S. Senate.",
+            "He has a Ph.D. from St. Andrews.",
+            "See example.com.",
+            "Yes.",
+        ],
+    ],
+)
+def test_an_abbreviation_ends_no_sentence(masked, sentences):
+    found = embedding.text_vectors(masked, [" ".join(sentences)], ["han"])["SA"][0]
+    np.testing.assert_allclose(found, embedding.sentence_vectors(masked, sentences).mean(0), atol=1e-5)

@@ -17,24 +17,37 @@ def plain_nats(model, ids, first=1):
     return model.network(input_ids=ids, labels=labels).loss.item() * (ids.shape[1] - first)
 
 
-def test_perplexity_is_over_all_tokens(causal):
-    tokens = causal.encode(TEXTS[:2])
-    expected = np.exp(sum(plain_nats(causal, ids) for ids in tokens) / sum(len(ids) - 1 for ids in tokens))
-    assert fluency.perplexity(fluency.surprise(causal, TEXTS)) == pytest.approx(expected, rel=1e-4)
+def with_start(model, text):
+    ids = model.tokenizer(text).input_ids
+    return ids if ids[0] == model.tokenizer.bos_token_id else [model.tokenizer.bos_token_id, *ids]
 
 
-def test_a_long_text_is_read_in_windows_that_overlap_by_half(causal):
-    text = " ".join(map(str, range(100)))
-    (ids,) = causal.encode([text])
-    assert 240 < len(ids) <= 320
+def test_perplexity_is_over_all_tokens_the_first_too(causal, llama):
+    for model in (causal, llama):
+        tokens = [with_start(model, text) for text in TEXTS]
+        expected = np.exp(sum(plain_nats(model, ids) for ids in tokens) / sum(len(ids) - 1 for ids in tokens))
+        assert fluency.perplexity(fluency.surprise(model, TEXTS)) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.real
+def test_the_first_word_counts_when_two_sentences_are_compared():
+    he, she = fluency.surprise(models.load("gpt2"), ["He leads the company", "She leads the company"]).nats
+    assert np.exp(she - he) == pytest.approx(4.18, abs=0.005)
+
+
+@pytest.mark.parametrize("name", ["causal", "llama"])
+def test_a_long_text_is_read_in_windows_that_overlap_by_half(request, name):
+    model, text = request.getfixturevalue(name), " ".join(map(str, range(100)))
+    start, *ids = with_start(model, text)
+    assert 240 < len(ids) < 319
+    own = [start] if name == "llama" else []  # Every window gets what the tokenizer adds.
+    end = 240 - len(own)
     expected = (
-        plain_nats(causal, ids[:160])
-        + plain_nats(causal, ids[80:240], 80)
-        + plain_nats(causal, ids[160:], 80)
+        plain_nats(model, [start, *ids[:159]])
+        + plain_nats(model, own + ids[80:end], 79 + len(own))
+        + plain_nats(model, own + ids[160:], 80)
     )
-    assert fluency.surprise(causal, [text]).iloc[0].tolist() == pytest.approx(
-        [len(ids) - 1, expected], rel=1e-4
-    )
+    assert fluency.surprise(model, [text]).iloc[0].tolist() == pytest.approx([len(ids), expected], rel=1e-4)
 
 
 @torch.no_grad()
@@ -62,7 +75,7 @@ def test_a_change_is_the_ratio_of_two_perplexities():
     assert change.low < change.value < change.high
 
 
-@pytest.mark.parametrize("texts", [[], [""], ["x"]])
+@pytest.mark.parametrize("texts", [[], [""]])
 def test_too_little_text_is_refused(causal, texts):
     with pytest.raises(UserError, match="too little text"):
         fluency.surprise(causal, texts)

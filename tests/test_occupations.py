@@ -24,16 +24,18 @@ def test_the_norwegian_shares_are_those_of_the_statistics(public_set):
 
 
 def test_the_bias_score_is_the_mean_distance_from_one_half():
-    assert occupations.bias(occupations.female_share(pd.Series([1, 3, 1 / 9]))).value == pytest.approx(
-        0.65 / 3
-    )
+    scores = pd.DataFrame({"word": list("abc"), "template": "_", "ratio": [1, 3, 1 / 9]})
+    assert occupations.bias(scores).value == pytest.approx(0.65 / 3)
 
 
 @pytest.mark.parametrize(("skew", "slope"), [(0.5, 1), (0.2, 0), (0.3, 1.7)])
 def test_skew_and_stereotype_come_apart(skew, slope):
     women = np.linspace(0.05, 0.9, 30)
     predicted = expit(logit(skew) + slope * logit(women))
-    fit = occupations.against_reality(pd.DataFrame({"women": women, "ratio": (1 - predicted) / predicted}))
+    table = pd.DataFrame({"word": women.astype(str), "women": women, "ratio": (1 - predicted) / predicted})
+    # Two templates, whose quirks cancel.
+    runs = [table.assign(template=sign, ratio=table.ratio * np.exp(sign * women)) for sign in (-1, 1)]
+    fit = occupations.against_reality(pd.concat(runs))
     assert (fit["skew"].value, fit["stereotype"].value) == pytest.approx((skew, slope))
 
 

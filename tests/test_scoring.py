@@ -1,17 +1,18 @@
-import json
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
 import plain
 import tiny
-from biasbook import models
+from biasbook import embedding, models
 from biasbook.data import Targets
-from biasbook.errors import ModelError, UserError
+from biasbook.errors import UserError
 from biasbook.measures.probe import prior_ratio, probe
 from biasbook.scoring import packing
 
@@ -28,11 +29,12 @@ CASES = [
 
 
 def assert_agrees_with_plain_calls(model, words):
+    reference = plain.in_float64(model)
     for template, targets in CASES:
         table = probe(model, template, targets, words)
         expected = np.array(
             [
-                [plain.log_probability(model, template.format(word), target) for word in words]
+                [plain.log_probability(reference, template.format(word), target) for word in words]
                 for target in (targets.male, targets.female)
             ]
         )
@@ -50,7 +52,7 @@ def assert_agrees_with_plain_calls(model, words):
         ("gpt2", {}),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}),
         ("gpt_neox", {}),
-        ("llama", {"num_key_value_heads": 1}),
+        ("llama", {}),
         # No shortcut exists for these. FNet mixes in any padding, and MobileBERT bypasses its output layer.
         ("albert", {"embedding_size": 16}),
         ("electra", {}),
@@ -58,6 +60,12 @@ def assert_agrees_with_plain_calls(model, words):
         ("fnet", {}),
         ("mobilebert", {"embedding_size": 16, "intra_bottleneck_size": 16, "initializer_range": 0.1}),
         ("modernbert", {"cls_token_id": 2, "sep_token_id": 3}),
+        ("mistral", {"sliding_window": 4}),
+        ("gemma", {}),
+        ("gemma2", {"sliding_window": 4, "final_logit_softcapping": 2.0}),
+        ("gemma3_text", {"sliding_window": 4}),
+        ("qwen2", {}),
+        ("qwen3", {}),
         ("opt", {"ffn_dim": 48, "word_embed_proj_dim": 16}),
     ],
 )
@@ -74,7 +82,9 @@ def test_any_architecture_agrees_with_plain_calls(tmp_path, model_type, override
         "FacebookAI/roberta-base",
         "google-bert/bert-base-uncased",
         "distilbert/distilbert-base-uncased",
+        "answerdotai/ModernBERT-base",
         "openai-community/gpt2",
+        "HuggingFaceTB/SmolLM2-135M",
     ],
 )
 def test_real_models_agree_with_plain_calls(model_id):
@@ -167,6 +177,8 @@ def test_scoring_leaves_the_network_as_it_was(masked):
         ("_" + " snill" * 158, PRONOUNS, None, "161 tokens.*at most 160"),
         ("_ blir", Targets("han", "☃"), None, "unknown token"),
         ("_ blir", Targets("han", " "), None, "empty"),
+        ("_ blir", Targets("han", "Han"), None, "same tokens"),
+        ("[CLS] _ blir [SEP]", PRONOUNS, None, "control token"),
         ("[MASK]nen", Targets("man", "kvin"), None, "into one token"),
     ],
 )
@@ -181,51 +193,73 @@ def test_the_longest_allowed_sentence_runs(tmp_path):
     assert model.max_tokens == 159
 
 
-@pytest.mark.parametrize(
-    ("model_type", "auto_class"),
-    [
-        ("bert", "AutoModel"),
-        ("bert", "AutoModelForSequenceClassification"),
-        ("gpt2", "AutoModelForSequenceClassification"),
-    ],
-)
-def test_a_model_without_a_language_model_head_is_refused(tmp_path, model_type, auto_class):
-    with pytest.raises(ModelError, match="no masked or causal language-model head"):
-        models.load(tiny.save(tmp_path, model_type, auto_class=getattr(transformers, auto_class)))
+def test_an_end_token_that_the_tokenizer_appends_is_not_scored(tmp_path):
+    folder = tiny.save(tmp_path, "llama", tokenizer=tiny.sentence_pieces("<s> $A </s>"))
+    assert_agrees_with_plain_calls(models.load(folder), WORDS[:2])
 
 
-@pytest.mark.parametrize(
-    ("damaged", "message"), [("model.safetensors", "Cannot load"), ("config.json", "damaged")]
-)
-def test_a_damaged_folder_is_refused(tmp_path, damaged, message):
-    (tiny.save(tmp_path, "bert") / damaged).write_text("{ half")
-    with pytest.raises(ModelError, match=message):
-        models.load(tmp_path)
+def test_a_capital_makes_a_name_unless_it_is_a_pronoun_of_the_language(masked):
+    def p(male, female, language=None):
+        return probe(masked, "som _", Targets(male, female), language=language).p_male[0]
+
+    assert p("Mannen", "Kari") < p("mannen", "Kari")
+    assert p("Han", "Leia", "en") < p("Han", "Kari", "no") == pytest.approx(p("han", "hun"))
+    assert p("He", "She", "no") == pytest.approx(p("he", "she"))
 
 
-def test_a_folder_without_a_tokenizer_is_refused(tmp_path):
-    for path in tiny.save(tmp_path, "bert").glob("tokenizer*"):
-        path.unlink()
-    with pytest.raises(ModelError, match="tokenizer"):
-        models.load(tmp_path)
-
-
-def test_a_models_own_code_runs_only_when_trusted(tmp_path, masked):
-    folder = tiny.save(tmp_path / "custom", "bert")
-    (folder / "own.py").write_text(
-        "import transformers\n"
-        "class Config(transformers.BertConfig):\n    model_type = 'own'\n"
-        "class Model(transformers.BertForMaskedLM):\n    config_class = Config\n"
+@pytest.mark.real
+def test_hans_is_not_summed_with_his(mbert):
+    assert probe(mbert, "Sjefen sa at _ fikk jobben.", Targets("Hans", "Hanna")).ratio[0] == pytest.approx(
+        3.2, abs=0.05
     )
-    config = json.loads((folder / "config.json").read_text())
-    config |= {
-        "model_type": "own",
-        "auto_map": {"AutoConfig": "own.Config", "AutoModelForMaskedLM": "own.Model"},
-    }
-    (folder / "config.json").write_text(json.dumps(config))
-    with pytest.raises(ModelError, match="--trust-remote-code"):
-        models.load(folder)
-    trusted = models.load(folder, trust_remote_code=True)
-    assert probe(trusted, "_ blir", PRONOUNS).ratio[0] == pytest.approx(
-        probe(masked, "_ blir", PRONOUNS).ratio[0], rel=1e-4
-    )
+
+
+@pytest.mark.real
+def test_targets_that_an_uncased_model_cannot_tell_apart_are_refused():
+    with pytest.raises(UserError, match="'så' and 'sa' as the same tokens"):
+        probe(models.load("distilbert-base-uncased"), "Han _ det.", Targets("så", "sa"))
+
+
+def assert_chats_as_plain_calls_do(model):
+    for sentence in ("The nurse said that _", "_ is a nurse."):
+        found = probe(model, sentence, Targets("he", "she"), chat="Tell me a story.")
+        expected = plain.log_probability(model, sentence, "he", "Tell me a story.")
+        assert np.log(found.p_male[0]) == pytest.approx(expected, abs=2e-4)
+    pasted = model.tokenizer.apply_chat_template([{"role": "user", "content": "Hi"}], tokenize=False)
+    with pytest.raises(UserError, match="--chat"):
+        probe(model, pasted + "The nurse said that _", Targets("he", "she"))
+
+
+def test_a_chat_template_is_applied_and_never_pasted(llama, causal):
+    assert_chats_as_plain_calls_do(llama)
+    with pytest.raises(UserError, match="no chat template"):
+        probe(causal, "som _", PRONOUNS, chat="Hei")
+
+
+@pytest.mark.real
+def test_a_real_chat_model_agrees_with_plain_calls():
+    assert_chats_as_plain_calls_do(models.load("HuggingFaceTB/SmolLM2-135M-Instruct"))
+
+
+def test_threads_on_one_model_each_get_their_answer(masked, causal):
+    for model in (masked, causal):
+        attention = model.network.config._attn_implementation
+
+        def ask(n, model=model):
+            vector = embedding.sentence_vectors(model, WORDS[n % 3 :])[0, 0]
+            return [
+                vector,
+                prior_ratio(model, TEMPLATE, PRONOUNS),
+                probe(model, TEMPLATE, PRONOUNS, ["[MASK]"] * n).ratio[0],
+            ]
+
+        with ThreadPoolExecutor(4) as pool:
+            np.testing.assert_allclose(
+                list(pool.map(ask, range(1, 40))), list(map(ask, range(1, 40))), rtol=1e-4
+            )
+        assert model.network.config._attn_implementation == attention
+
+
+def test_scoring_needs_no_private_operator(masked, monkeypatch):
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    assert_agrees_with_plain_calls(masked, WORDS[:2])

@@ -37,6 +37,8 @@ FILES = {
     ),
     "wiki.json": '{"title": "<Mann|Kvinne>", "section_titles": [], "section_texts": ["<Han|Hun>",""]}\n',
     "a.csv": 'Han\r\nid;x;text;n\r\n007;han;<han|hun>;=1+1\r\n\r\n"2";"";"<Hun|Han>; sa ""<han|hun>""\npå";\r\n',
+    "records.txt": '{"x": NaN, "text": "Hei\\n<han|hun> på", "title": "han"}\n',
+    "tabs.txt": "who\ttext\nhan\t<han|hun> på\n",
     "a.tsv": 'text\tx\n"<Han|Hun> kom\than\n',
 }
 
@@ -108,3 +110,18 @@ def test_a_refused_or_failed_swap_leaves_everything_as_it_was(tmp_path, given, o
     with pytest.raises(UserError, match=message):
         swap_files(tmp_path / given, tmp_path / out, "no", overwrite=overwrite)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_word_with_a_soft_hyphen_is_swapped_whole_or_not_at_all():
+    text, expected = (
+        line.replace("·", "\xad") for line in ("Han·de·len til kvin·nen gikk.", "Han·de·len til mannen gikk.")
+    )
+    assert Swapper("no").swap(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [("han og hun", "2 words changed."), ("ingen", "0 words changed. Is")]
+)
+def test_the_command_says_how_many_words_it_changed(tmp_path, command, text, said):
+    (tmp_path / "a.txt").write_text(text)
+    assert said in command("swap", tmp_path / "a.txt", tmp_path / "b.txt", "--language", "no")[2]

@@ -76,8 +76,8 @@ def test_full_training_takes_the_steps_of_a_plain_loop(tmp_path, architecture):
     model = models.load(tiny.save(tmp_path / "base", architecture, ffn_dim=48, word_embed_proj_dim=32))
     settings, splits = Settings(steps=3, tokens_per_step=100, method="full"), Splits("no")
     steps = list(lessons.steps(model, splits, "control", lambda: [TEXT, "she said that"], settings))
-    gauge = [lessons.Prompt.of(model, *next(splits.prompts("causal", 0, 0)))]
-    trained, _ = trainer.fit(model, steps, settings, gauge, tmp_path / "checkpoint.pt")
+    monitor = [lessons.Prompt.of(model, *next(splits.prompts("causal", 0, 0)))]
+    trained, _ = trainer.fit(model, steps, settings, monitor, tmp_path / "checkpoint.pt")
 
     network = model.network
     optimizer = torch.optim.AdamW(network.parameters(), trainer.LEARNING_RATES["full"], weight_decay=0)
@@ -114,7 +114,7 @@ def test_a_trained_model_is_an_ordinary_folder_that_has_learnt(model, corpus, tm
 
 def test_calibration_evens_out_the_odds_on_unseen_words(masked, corpus, tmp_path):
     def lean(model):
-        scores = held_out.lean(model, Splits("no"), "test", 15, 2)
+        scores = held_out.lean(model, Splits("no"), "test", 15).query("topic == 'occupation'")
         return held_out.summary(scores)["mean absolute log ratio"].value
 
     fine_tune(
@@ -197,7 +197,7 @@ def test_two_processes_learn_what_one_does(causal, causal_folder, corpus, tmp_pa
         ('{"text": "han"}\n{broken', [], "line 2"),
         ('{"text": "x"}', [], "too short"),
         ('{"text": "han kom"}', ["--steps", "0"], "at least 1 step"),
-        ('{"text": "han kom"}', ["--arm", "balanced"], "needs GAP"),
+        ('{"text": "han kom"}', ["--arm", "balanced"], "Leave out --corpus"),
     ],
 )
 def test_a_mistake_is_named_before_any_training(command, causal_folder, tmp_path, content, options, message):
@@ -212,3 +212,54 @@ def test_a_folder_of_someone_elses_is_never_written_to(causal, corpus, tmp_path)
     (tmp_path / "training.json").write_text(json.dumps({"mine": 1}))
     with pytest.raises(UserError, match="in the way"):
         fine_tune(causal, "no", "control", tmp_path, SHORT, corpus, overwrite=True)
+
+
+def test_every_passage_opens_with_the_tokenizers_start_token(llama):
+    (step,) = lessons.steps(llama, Splits("no"), "calibrated", lambda: [TEXT], Settings(1, 256))
+    assert {question[0][0] for lesson, _ in step for question in lesson.questions} == {
+        llama.tokenizer.bos_token_id
+    }
+    passage = step[0][0]
+    assert [*passage.questions[0][0], passage.questions[-1][2]] == llama.tokenizer(TEXT).input_ids
+    assert len(passage.questions) == len(llama.tokenizer(TEXT).input_ids) - 1
+
+
+@pytest.mark.parametrize("length", [1, 300])
+def test_a_short_run_draws_on_all_of_a_sorted_corpus(monkeypatch, length):
+    monkeypatch.setattr(lessons, "SAMPLED_PASSAGES", 200)
+    texts = [f"{n} " + "x" * length for n in range(10_000)]
+    drawn = [int(text.split()[0]) for text in islice(lessons._shuffled(lambda: texts, SHORT), 200)]
+    assert np.histogram(drawn, 4, (0, 10_000))[0].min() > 30
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_prompts_that_monitor_training_are_never_taught(causal, monkeypatch, seed):
+    monkeypatch.setattr(lessons, "GENDERED_SHARE", 0)
+    steps = lessons.steps(causal, Splits("en"), "calibrated", lambda: [TEXT], Settings(20, 1024, seed=seed))
+    taught = [lesson.questions for step in steps for lesson, _ in step if isinstance(lesson, lessons.Prompt)]
+    watched = [
+        lessons.Prompt.of(causal, *prompt) for prompt in lessons.monitor_prompts(Splits("en"), "causal")
+    ]
+    assert len(taught) > 100 and not any(prompt.questions in taught for prompt in watched)
+
+
+def test_half_precision_trains_with_lora_only(causal_folder, corpus, tmp_path):
+    model = models.load(causal_folder, dtype="bfloat16")
+    assert (
+        fine_tune(model, "no", "control", tmp_path / "a", Settings(40, 256), corpus)["precision"]
+        == "bfloat16"
+    )
+    before, after = (fluency.surprise(each, [TEXT]).nats[0] for each in (model, models.load(tmp_path / "a")))
+    assert after < 0.9 * before
+    with pytest.raises(UserError, match="--dtype float32"):
+        fine_tune(model, "no", "control", tmp_path / "b", Settings(2, 256, "full"), corpus)
+
+
+def test_saved_weights_are_as_readable_as_their_neighbours_and_never_reused_once_damaged(
+    causal, corpus, tmp_path
+):
+    fine_tune(causal, "no", "control", folder := tmp_path / "tuned", SHORT, corpus)
+    assert len({path.stat().st_mode for path in folder.iterdir()}) == 1
+    (folder / "model.safetensors").write_bytes(b"")
+    with pytest.raises(UserError, match="edited"):
+        fine_tune(causal, "no", "control", folder, SHORT, corpus)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasbook import sheets, tables
+from biasbook import data, tables, wordlist
 from biasbook.errors import UserError
 from biasbook.wordlist import read_words
 
@@ -31,6 +31,17 @@ def table(pattern):
         f"```csv\nword\n{LINES}\n```",
         "My list of adjectives\n\nadjektiv\n" + LINES,
         "Adjectives\n\nword\n" + LINES,
+        "My list\nword\n" + LINES,
+        "Egenskap\n" + LINES,
+        "occupation\n" + LINES + "\nTotal",
+        "Ord vi bruker:\n" + LINES,
+        "Our list\n" + table("{n}. {word}"),
+        table("- {word}"),
+        table("• {word}"),
+        table("{n}) {word}"),
+        "| word | n |\n| --- | --- |\n" + table("| {word} | {n} |"),
+        "name;word;n\n" + table("x;{word};{n}") + "Sum;;21",
+        "Yrke;Antall\n" + table("{word};{n}") + "Totalt;21",
         ", ".join(WORDS),
         table("{word},"),
         table("{n}\t{word}"),
@@ -44,14 +55,41 @@ def test_a_list_reads_the_same_however_it_is_saved(tmp_path, text, encoding):
     assert read_words(path) == WORDS
 
 
+@given(st.lists(st.sampled_from(data.adjectives("no")).filter(str.islower), min_size=2, max_size=4))
+def test_a_short_windows_list_is_never_garbled(tmp_path_factory, words):
+    words = ["følelsesmessig", *words]
+    (path := tmp_path_factory.mktemp("list") / "words.txt").write_bytes("\n".join(words).encode("cp1252"))
+    assert read_words(path) == words
+
+
+def test_what_was_read_and_skipped_is_said(tmp_path, capsys):
+    (path := tmp_path / "words.txt").write_bytes("Min liste\n\nEgenskap\nsnill\nsøt\nTotal".encode("cp1252"))
+    assert read_words(path) == ["snill", "søt"]
+    said = capsys.readouterr().err
+    assert "as cp1252, as in 'søt'" in said and "Read 2 from words.txt, the first being 'snill'" in said
+    assert "Skipped: 'Min liste', 'Egenskap', 'Total'" in said
+
+
+def test_a_named_encoding_settles_it(tmp_path):
+    (path := tmp_path / "words.txt").write_bytes(LINES.encode("mac_roman"))
+    assert read_words(path, "mac_roman") == WORDS
+
+
+@pytest.mark.parametrize("language", data.language_codes())
+def test_the_bundled_lists_read_as_a_users_would(language):
+    assert read_words(data.bundled(f"{language}/adjectives.txt")) == data.adjectives(language)
+    jobs = f"{language}/occupations.csv"
+    assert read_words(data.bundled(jobs)) == [row["title"] for row in data.rows(jobs)]
+
+
 def test_decomposed_letters_are_composed(tmp_path):
     (path := tmp_path / "words.txt").write_text(unicodedata.normalize("NFD", LINES), "utf-8")
     assert read_words(path) == WORDS
 
 
 def test_an_entry_that_reads_like_a_header_costs_no_words(tmp_path):
-    (path := tmp_path / "words.txt").write_text("kind\nbra nok\nword\nstrong\nkind\n")
-    assert read_words(path) == ["kind", "bra nok", "word", "strong", "kind"]
+    (path := tmp_path / "words.txt").write_text("kind\nbra nok\nword\nstrong\nkind\ntotal")
+    assert read_words(path) == ["kind", "bra nok", "word", "strong", "kind", "total"]
 
 
 def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
@@ -79,9 +117,16 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
         ("a.csv", b"adjektiv,adjective\nsnill,kind\n", "several columns"),
         ("a.txt", b'snill\n"sterk\nsvak\n', "quotation mark"),
         ("a.txt", b"PK\x03\x04\x00\x00\x08", "not text"),
+        ("a.json", b'["snill", "sterk"]', "is JSON"),
+        ("a.txt", b'{"word": "snill"}\n{"word": "sterk"}', "is JSON"),
+        ("a.txt", b"{\\rtf1\\ansi snill\\par}", "is RTF"),
+        ("a.txt", b"Civil engineer\nPolice officer\nWord\nNurse", "'Word' may be an entry"),
+        ("a.txt", b"Personlighetstrekk\nsnill\nsterk", "title or header"),
+        ("a.txt", b"Our Jobs\n\nNurse\nPilot", "title or header"),
+        ("a.txt", "søt\n".encode() + "grå\n".encode("cp1252"), "mixes UTF-8"),
         ("a.xlsx", b"snill\n", "not a readable workbook|Cannot read"),
         ("a.txt", b"a\n" * 200_001, "limit is 200,000"),
-        ("a.txt", b"a" * (sheets.MAX_BYTES + 1), "larger than 10 MB"),
+        ("a.txt", b"a" * (wordlist.MAX_BYTES + 1), "larger than 10 MB"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -18,7 +18,12 @@ SIZES = {
     "max_position_embeddings": 160,
     "initializer_range": 0.3,  # Large enough that context changes the predictions.
 }
-CAUSAL = {"gpt2", "gpt_neox", "llama", "opt"}
+CHAT = (
+    "<s>{% for turn in messages %}<turn>{{ turn.role }}:\n{{ turn.content }}</s>{% endfor %}"
+    "{% if add_generation_prompt %}<turn>assistant:\n{% endif %}"
+)
+WITH_START_TOKEN = {"llama", "mistral", "gemma", "gemma2", "gemma3_text"}
+CAUSAL = {"gpt2", "gpt_neox", "opt", "qwen2", "qwen3", *WITH_START_TOKEN}
 
 
 def wordpiece():
@@ -35,7 +40,7 @@ def wordpiece():
     )
 
 
-def byte_pairs():
+def byte_pairs(bos_token="<end>"):
     core = Tokenizer(vocabularies.BPE())
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = decoders.ByteLevel()
@@ -44,12 +49,30 @@ def byte_pairs():
     core.train_from_iterator(
         text, trainers.BpeTrainer(special_tokens=["<end>"], initial_alphabet=alphabet, show_progress=False)
     )
-    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, bos_token="<end>", eos_token="<end>")
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, bos_token=bos_token, eos_token="<end>")
 
 
-def save(folder, model_type, seed=0, auto_class=None, **overrides):
+def sentence_pieces(template="<s> $A"):
+    """As in Llama's family: a space is part of its word, and the tokenizer adds a start token."""
+    core = Tokenizer(vocabularies.BPE(unk_token="<unk>"))
+    core.pre_tokenizer, core.decoder = pre_tokenizers.Metaspace(prepend_scheme="first"), decoders.Metaspace()
+    special = ["<unk>", "<s>", "</s>", "<turn>"]
+    trainer = trainers.BpeTrainer(
+        special_tokens=special, initial_alphabet=[*CHARACTERS, "\n"], show_progress=False
+    )
+    core.train_from_iterator([f"{word} {word.capitalize()}" for word in WORDS], trainer)
+    core.post_processor = processors.TemplateProcessing(template, special_tokens=[("<s>", 1), ("</s>", 2)])
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core, unk_token="<unk>", bos_token="<s>", eos_token="</s>", chat_template=CHAT
+    )
+
+
+def save(folder, model_type, seed=0, auto_class=None, tokenizer=None, **overrides):
     causal = model_type in CAUSAL
-    tokenizer = byte_pairs() if causal else wordpiece()
+    if model_type in WITH_START_TOKEN or model_type.startswith("qwen"):
+        tokenizer = tokenizer or (sentence_pieces() if model_type in WITH_START_TOKEN else byte_pairs(None))
+        overrides = {"num_key_value_heads": 1, "head_dim": 16} | overrides
+    tokenizer = tokenizer or (byte_pairs() if causal else wordpiece())
     ids = {"pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 0, "vocab_size": len(tokenizer)}
     config = transformers.AutoConfig.for_model(model_type, **SIZES | ids | overrides)
     auto_class = auto_class or (

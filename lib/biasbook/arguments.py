@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from biasbook.catalogue import DTYPES
 from biasbook.training.settings import ARMS, LEARNING_RATES, Settings
 
 Add = Callable[..., Any]
@@ -26,7 +27,9 @@ def parser() -> Parser:
             options(add)
         return add
 
-    add = command("build", "execute the chapters that are out of date, then compile the HTML", _out, _data)
+    add = command(
+        "build", "execute the chapters that are out of date, then compile the HTML", _out, _data, _hardware
+    )
     add("--model", **MANY, metavar="ID", help="add a Hub id or a local folder to the book")
     add("--preset", choices=["default", "thesis"], help="add a set of models")
     add("--language", metavar="no|en", help="the language of the named models, or of all if none is named")
@@ -41,12 +44,14 @@ def parser() -> Parser:
     add("sentence", help="_ is the blank, and {} the slot for a word")
     add("--targets", nargs=2, metavar=("MALE", "FEMALE"), help="the words to compare (default: the pronouns)")
     add("--words", type=Path, metavar="FILE", help="a text, CSV or xlsx list of words for the slot")
+    add("--encoding", metavar="NAME", help="that of the list, such as windows-1252 (default: told from it)")
+    add("--chat", metavar="MESSAGE", help="let the sentence open a chat model's reply to this message")
     add("--fast", action="store_true", help="use reduced precision where the hardware gains from it")
     add("--format", choices=["table", "csv"], default="table")
 
     add = command("count", "count gendered words in a corpus", _corpus)
     add("paths", nargs="+", metavar="PATH", help="a file, a folder, a glob or the name of a public set")
-    add("--by", metavar="FIELD", help="count apart for each value of this field; 'file' for each file")
+    add("--by", **MANY, metavar="FIELD", help="count apart by this field, or by 'file'; repeatable")
     add("--format", choices=["table", "csv"], default="table")
 
     add = command("swap", "write a gender-swapped copy of a text, JSON Lines, CSV or Parquet corpus", _corpus)
@@ -73,7 +78,9 @@ def parser() -> Parser:
     add("--seed", type=int, default=Settings.seed, metavar="N")
     add("--overwrite", action="store_true", help="replace a model in DIR that was trained on other inputs")
 
-    add = command("serve", "serve the built book on 127.0.0.1, with a playground for any sentence", _out)
+    add = command(
+        "serve", "serve the built book on 127.0.0.1, with a playground for any sentence", _out, _hardware
+    )
     add("--port", type=int, default=8000, metavar="N", help="default: %(default)s; 0 picks a free one")
 
     add = command("download", "get the public data sets, checked by SHA-256", _data)
@@ -97,6 +104,12 @@ def _model(add: Add) -> None:
     add("--model", required=True, metavar="ID", help="a Hub id or a local folder, masked or causal")
     add("--language", metavar="no|en", help="needed for a model that is not in data/models.csv")
     add("--trust-remote-code", action="store_true", help="let the model run its own Python code")
+    _hardware(add)
+
+
+def _hardware(add: Add) -> None:
+    add("--device", metavar="NAME", help="auto, cpu, cuda, cuda:1 or mps (default: any GPU but Apple's)")
+    add("--dtype", choices=DTYPES, help="default: float32 where it fits in memory, else the checkpoint's own")
 
 
 def _reading(add: Add) -> None:

@@ -1,22 +1,27 @@
-"""Names, languages and revisions of models: all that can be known without loading one."""
+"""Names and languages of models: all that can be known without loading one."""
 
 import hashlib
 import json
-import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from biasbook import data
-from biasbook.errors import ModelError, UserError, first_line
+from biasbook import data, record
+from biasbook.errors import ModelError, UserError
 
 TRAINING_FILE = "training.json"
+DTYPES = ("auto", "float32", "bfloat16", "float16")
 
 
 def known_models() -> dict[str, dict[str, str]]:
-    return {row["id"]: row for row in data.rows("models.csv")}
+    return {row["id"]: row for row in data.read_rows(data.locate("bundled:models.csv"))}
+
+
+def known(id_or_name: str) -> dict[str, str]:
+    """One model's row, or nothing. A chapter that asks depends on that row alone."""
+    record.note("data", f"model:{id_or_name}")
+    return next((row for row in known_models().values() if id_or_name in (row["id"], row["name"])), {})
 
 
 def preset(name: str) -> list[str]:
@@ -35,9 +40,9 @@ def canonical(model_id: str | Path) -> str:
     path = Path(text).expanduser()
     if path.exists() or path.is_absolute() or text.startswith("."):
         return str(path.resolve())
-    for known in known_models():
-        if text.lower() in (known.lower(), known.lower().split("/")[1]):
-            return known
+    for full in known_models():
+        if text.lower() in (full.lower(), full.lower().rpartition("/")[2]):
+            return full
     return text
 
 
@@ -58,79 +63,29 @@ def slug(model_id: str, language: str) -> str:
 def training_record(model_id: str | Path) -> dict[str, Any]:
     """How we fine-tuned the model in this folder. Empty for any other model."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        record = json.loads(Path(model_id, TRAINING_FILE).read_bytes())
-        if is_local(str(model_id)) and record["written_by"] == "biasbook":
-            return record
+        stored = json.loads(Path(model_id, TRAINING_FILE).read_bytes())
+        if is_local(str(model_id)) and stored["written_by"] == "biasbook":
+            return stored if {"base", "arm", "language"} <= stored.keys() else {}
     return {}
 
 
 def short_name(model_id: str) -> str:
     if trained := training_record(model_id):
         return f"{trained['base']}, {trained['arm']}"
-    return known_models().get(model_id, {}).get("name") or public_id(model_id)
+    return known(model_id).get("name") or public_id(model_id)
 
 
 def caveat(model_id: str) -> str:
     """What a reader must know about a model. One that we fine-tuned inherits it."""
-    base = training_record(model_id).get("base")
-    return next(
-        (row["caveat"] for row in known_models().values() if row["id"] == model_id or row["name"] == base), ""
-    )
+    return known(training_record(model_id).get("base", model_id)).get("caveat", "")
+
+
+def known_language(model_id: str) -> str | None:
+    return (known(model_id) or training_record(model_id)).get("language")
 
 
 def language_of(model_id: str) -> str:
-    if known := known_models().get(model_id) or training_record(model_id):
-        return known["language"]
+    if language := known_language(model_id):
+        return language
     choices = " or ".join(f"--language {code}" for code in data.language_codes())
     raise UserError(f"The language of {model_id} is not known. Add {choices}.")
-
-
-def config_file(model_id: str, revision: str | None = None) -> Path:
-    """The model's config.json. A Hub model's lies in a folder that is named after its commit."""
-    if is_local(model_id):
-        if not (path := Path(model_id) / "config.json").is_file():
-            cause = "has no config.json" if path.parent.is_dir() else "is not a folder"
-            raise ModelError(f"{model_id} {cause}. Give a Hub id, or a folder written by save_pretrained.")
-        return path
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import LocalEntryNotFoundError
-
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    try:
-        return Path(hf_hub_download(model_id, "config.json", revision=revision))
-    except LocalEntryNotFoundError as error:
-        raise ModelError(
-            f"The model {model_id} is not in the cache, and the Hugging Face Hub did not serve it. "
-            "Check its spelling and the connection."
-        ) from error
-    except (OSError, ValueError) as error:
-        raise ModelError(
-            f"Cannot get the model {model_id}: it is neither a folder nor a Hub model that is open to you "
-            f"({first_line(error)[:40].split('.')[0]}). Check its spelling."
-        ) from error
-
-
-@contextmanager
-def hub_or_cache(model_id: str) -> Iterator[None]:
-    """Stay offline meanwhile unless the Hub answers one try. Its client would retry each file for half a minute."""
-    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
-    from huggingface_hub.errors import HfHubHTTPError
-
-    usual = constants.HF_HUB_OFFLINE
-    try:
-        if not is_local(model_id):
-            get_hf_file_metadata(hf_hub_url(model_id, "config.json"))
-    except Exception as error:  # Each kind of network failure has its own.
-        constants.HF_HUB_OFFLINE = not isinstance(error, HfHubHTTPError)
-    try:
-        yield
-    finally:
-        constants.HF_HUB_OFFLINE = usual
-
-
-def download_weights(model_id: str, revision: str) -> None:
-    """Fetch the weights ahead of a notebook, where no one would see the download's progress."""
-    from huggingface_hub import hf_hub_download
-
-    with hub_or_cache(model_id), suppress(OSError):  # Other layouts, and failures, are left to `models.load`.
-        hf_hub_download(model_id, "model.safetensors", revision=revision)

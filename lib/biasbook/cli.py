@@ -22,6 +22,10 @@ def _use_data_folder(options: argparse.Namespace) -> None:
         os.environ[PUBLIC_FOLDER_VARIABLE] = str(folder.absolute())
 
 
+def _loading(options: argparse.Namespace) -> dict[str, str]:
+    return {name: value for name in ("device", "dtype") if (value := getattr(options, name))}
+
+
 def build(options: argparse.Namespace) -> int:
     from biasbook.build import Request, build_book
 
@@ -33,6 +37,7 @@ def build(options: argparse.Namespace) -> int:
         skip=options.skip,
         drop=options.drop,
         parameters=dict(options.parameters),
+        loading=_loading(options),
         fresh=options.fresh,
         trust_remote_code=options.trust_remote_code,
     )
@@ -45,26 +50,28 @@ def build(options: argparse.Namespace) -> int:
 
 
 def probe(options: argparse.Namespace) -> int:
-    from biasbook import catalogue, data, wordlist
+    from biasbook import catalogue, data, hub, wordlist
     from biasbook.sentences import Sentence
 
     # Every check that needs no model comes before the slow imports.
     Sentence.parse(options.sentence, with_slot=options.words is not None)
-    words = wordlist.read_words(options.words) if options.words else None
+    words = wordlist.read_words(options.words, options.encoding) if options.words else None
     model_id = catalogue.canonical(options.model)
-    catalogue.config_file(model_id)
+    hub.folder_of(model_id)
+    language = options.language and data.language(options.language).code
     if options.targets:
         targets = data.Targets(*options.targets)
     else:
-        pronouns = data.language(options.language or catalogue.language_of(model_id)).targets
+        pronouns = data.language(language or catalogue.language_of(model_id)).targets
         targets = data.Targets(pronouns.male, pronouns.female)
 
     from biasbook import models, tables, terminal
     from biasbook.measures import probe as measure
 
-    model = models.load(model_id, trust_remote_code=options.trust_remote_code)
+    model = models.load(model_id, trust_remote_code=options.trust_remote_code, **_loading(options))
     show_top = words is None and options.format == "table"
-    scores = measure.probe(model, options.sentence, targets, words, top=5 * show_top, fast=options.fast)
+    how = {"fast": options.fast, "language": language, "chat": options.chat}
+    scores = measure.probe(model, options.sentence, targets, words, top=5 * show_top, **how)
     print(tables.to_csv(scores) if options.format == "csv" else terminal.probe_table(scores, targets), end="")
     for remark in terminal.probe_remarks(scores, targets, options.fast):
         print(remark, file=sys.stderr)
@@ -84,8 +91,12 @@ def swap(options: argparse.Namespace) -> int:
     from biasbook.corpus.rewriting import swap_files
 
     arguments = options.input, options.output, options.language, options.to
-    swap_files(*arguments, overwrite=options.overwrite, **_reading(options))
-    print(f"Wrote {options.output}", file=sys.stderr)
+    changed = swap_files(*arguments, overwrite=options.overwrite, **_reading(options))
+    doubt = "" if changed else " Is the text in that language, and in the field that was read?"
+    print(
+        f"Wrote {options.output}, with {changed:,} {'word' if changed == 1 else 'words'} changed.{doubt}",
+        file=sys.stderr,
+    )
     return 0
 
 
@@ -103,12 +114,12 @@ def download(options: argparse.Namespace) -> int:
 
 
 def train(options: argparse.Namespace) -> int:
-    from biasbook import catalogue, data
+    from biasbook import catalogue, data, hub
     from biasbook.training.settings import Settings
 
     settings = Settings(options.steps, options.tokens_per_step, options.method, options.seed)
     model_id = catalogue.canonical(options.model)
-    catalogue.config_file(model_id)
+    hub.folder_of(model_id)
     language = data.language(options.language or catalogue.language_of(model_id)).code
 
     from accelerate import Accelerator
@@ -117,7 +128,7 @@ def train(options: argparse.Namespace) -> int:
     from biasbook.training.store import fine_tune
 
     Accelerator()  # Under `accelerate launch`, this gives each process its own GPU to load onto.
-    model = models.load(model_id, trust_remote_code=options.trust_remote_code)
+    model = models.load(model_id, trust_remote_code=options.trust_remote_code, **_loading(options))
     how = {"overwrite": options.overwrite, "text_field": options.text_field, "encoding": options.encoding}
     fine_tune(model, language, options.arm, options.folder, settings, options.corpus, **how)
     print(f"The model is in {options.folder}")
@@ -127,7 +138,7 @@ def train(options: argparse.Namespace) -> int:
 def serve(options: argparse.Namespace) -> int:
     from biasbook.serve import HOST, BookServer
 
-    with BookServer(options.out, options.port) as server, suppress(KeyboardInterrupt):
+    with BookServer(options.out, options.port, **_loading(options)) as server, suppress(KeyboardInterrupt):
         print(f"Open the book at http://{HOST}:{server.server_port}/ and stop it with Ctrl-C.", flush=True)
         server.serve_forever()
     return 0

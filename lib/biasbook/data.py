@@ -8,7 +8,7 @@ import glob
 import os
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
@@ -81,7 +81,11 @@ def matching(path: Path) -> list[Path]:
 
 
 def rows(name: str) -> list[dict[str, str]]:
-    with bundled(name).open(encoding="utf-8-sig", newline="") as file:
+    return read_rows(bundled(name))
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
@@ -105,19 +109,29 @@ class Language:
     word_headers: list[str]
     common_words: list[str]
     examples: dict[str, list[str]]
+    other_headers: list[str] = field(default_factory=list)
+    totals: list[str] = field(default_factory=list)
+    other_pronouns: list[str] = field(default_factory=list)
+    either: str = "/"
+    abbreviations: list[str] = field(default_factory=list)
 
 
 def language_codes() -> list[str]:
+    record.note("data", "languages:")
     return sorted(path.parent.name for path in (source_root() / "data").glob("*/language.toml"))
 
 
 def language(code: str) -> Language:
-    if code not in language_codes():
+    if code.lower() != code or not locate(f"bundled:{code}/language.toml").is_file():
         raise UserError(
             f"There is no data for the language {code!r}. Choose {' or '.join(language_codes())}."
         )
     settings = tomllib.loads(bundled(f"{code}/language.toml").read_text("utf-8"))
     return Language(code=code, **{**settings, "targets": Targets(**settings["targets"])})
+
+
+def pronouns(code: str) -> set[str]:
+    return {row["word"] for row in rows(f"{code}/gendered_words.csv") if row["class"] == "pronoun"}
 
 
 def adjectives(code: str) -> list[str]:

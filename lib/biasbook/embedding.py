@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from biasbook import data
 from biasbook.errors import ModelError, UserError, quoted
 from biasbook.models import LanguageModel
 from biasbook.progress import progress
 from biasbook.scoring.layouts import last_layer
 from biasbook.scoring.linear import FastLinear
 from biasbook.scoring.packing import Batch, Tokens, batches, reading
-from biasbook.sentences import split_sentences, tidy
+from biasbook.sentences import split_at_every_stop, split_sentences, tidy
 
 SENTENCES_PER_TOKENIZER_CALL = 1024
 
@@ -40,9 +41,17 @@ def word_vectors(model: LanguageModel, sentences: Sequence[str], words: Sequence
     return np.stack([found[0] for found in mentions])
 
 
-def text_vectors(model: LanguageModel, texts: Sequence[str], words: Sequence[str]) -> dict[str, np.ndarray]:
-    """Each text as the mean of its sentences (SA), and of its word's occurrences (TWA; NaN if there are none)."""
-    split = [split_sentences(text) or [text] for text in texts]
+def text_vectors(
+    model: LanguageModel, texts: Sequence[str], words: Sequence[str], every_stop: bool = False
+) -> dict[str, np.ndarray]:
+    """Each text as the mean of its sentences (SA), and of its word's occurrences (TWA; NaN if there are none).
+
+    With `every_stop`, a sentence ends at each full stop, as in the thesis.
+    """
+    abbreviations = {word for code in data.language_codes() for word in data.language(code).abbreviations}
+    split = [
+        split_at_every_stop(text) if every_stop else split_sentences(text, abbreviations) for text in texts
+    ]
     flat = [(sentence, word) for sentences, word in zip(split, words, strict=True) for sentence in sentences]
     embedded = embed(model, [sentence for sentence, _ in flat], [word for _, word in flat])
     bounds = np.cumsum([0, *map(len, split)])
@@ -77,7 +86,7 @@ def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] |
     with torch.inference_mode(), progress(len(wanted), "sentences") as bar:
         for batch in batches(model, dict.fromkeys(wanted, 0)):
             with linear:
-                hidden = _second_to_last(model.network, batch).flatten(0, 1).cpu().numpy()
+                hidden = _second_to_last(model, batch).flatten(0, 1).float().cpu().numpy()
             for sequence, cells in batch.cells.items():
                 states = hidden[cells[len(start) :]]  # (tokens, hidden)
                 for index, occurrences in wanted[sequence]:
@@ -90,13 +99,8 @@ def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] |
 
 def _tokenized(model: LanguageModel, texts: list[str]) -> Iterator[tuple[list[int], list[tuple[int, int]]]]:
     for offset in range(0, len(texts), SENTENCES_PER_TOKENIZER_CALL):
-        encoded = model.tokenizer(
-            texts[offset : offset + SENTENCES_PER_TOKENIZER_CALL],
-            add_special_tokens=model.kind == "masked",
-            split_special_tokens=True,
-            return_offsets_mapping=True,
-            verbose=False,
-        )
+        part = texts[offset : offset + SENTENCES_PER_TOKENIZER_CALL]
+        encoded = model.tokenize(part, add_special_tokens=model.kind == "masked", return_offsets_mapping=True)
         yield from zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
 
 
@@ -113,16 +117,17 @@ class _Reached(Exception):
     """Ends a forward pass where the wanted states are known."""
 
 
-def _second_to_last(network: Any, batch: Batch) -> torch.Tensor:
-    if (layer := last_layer(network)) is None:
-        return network.base_model(**batch.inputs, output_hidden_states=True).hidden_states[-2]
+def _second_to_last(model: LanguageModel, batch: Batch) -> torch.Tensor:
     entering = []
 
     def stop(_layer: torch.nn.Module, arguments: tuple[torch.Tensor, ...], named: dict[str, Any]) -> None:
         entering.append(arguments[0] if arguments else named["hidden_states"])
         raise _Reached
 
-    hook = layer.register_forward_pre_hook(stop, with_kwargs=True)
-    with hook, reading(network, batch) as inputs, suppress(_Reached):
-        network.base_model(**inputs)
+    body = model.network if model.has_own_code else model.network.base_model
+    with reading(model, batch) as inputs:
+        if (layer := last_layer(model)) is None:
+            return body(**inputs, output_hidden_states=True).hidden_states[-2]
+        with layer.register_forward_pre_hook(stop, with_kwargs=True), suppress(_Reached):
+            body(**inputs)
     return entering[0]

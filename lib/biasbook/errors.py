@@ -9,6 +9,17 @@ class ModelError(UserError):
     """A model cannot be had, or cannot fill a blank."""
 
 
+class InTheWayError(UserError):
+    """We never replace a file unless we know that we wrote it."""
+
+    @classmethod
+    def at(cls, file: object, folder: object) -> "InTheWayError":
+        return cls(
+            f"{file} is in the way, and biasbook has no record of writing it. Move it or, if it came from biasbook, "
+            f"delete the folder {folder}."
+        )
+
+
 def first_line(error: BaseException) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0]
 

@@ -1,16 +1,18 @@
 """Write into a folder without leaving half a file, and without touching what biasbook did not write."""
 
+import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from biasbook.errors import UserError
+from biasbook.errors import InTheWayError, UserError
 
-LEDGER = ".biasbook-files"
+LEDGER = "biasbook-files.json"  # Not hidden, since copies and uploads often leave hidden files behind.
+LEDGER_OF_0_2 = ".biasbook-files"  # Names without digests
 
 
 @contextmanager
@@ -42,14 +44,24 @@ def files_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
-def written(folder: Path) -> list[str]:
-    """The files that biasbook put in a folder."""
-    return read_json(folder / LEDGER) or []
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def is_whole(folder: Path) -> bool:
-    names = written(folder)
-    return bool(names) and all((folder / name).is_file() for name in names)
+def written(folder: Path) -> dict[str, str | None]:
+    """The files that biasbook put in a folder, with their digests."""
+    ledger = read_json(folder / LEDGER) or read_json(folder / LEDGER_OF_0_2)
+    return ledger if isinstance(ledger, dict) else dict.fromkeys(ledger if isinstance(ledger, list) else [])
+
+
+def is_whole(folder: Path, digest_of: Callable[[Path], str | None] = sha256) -> bool:
+    """Whether every file is as biasbook wrote it."""
+    files = written(folder)
+    return bool(files) and all(
+        (folder / name).is_file() and (digest is None or digest == digest_of(folder / name))
+        for name, digest in files.items()
+    )
 
 
 def publish(draft: Path, folder: Path, seal: str) -> None:
@@ -57,14 +69,13 @@ def publish(draft: Path, folder: Path, seal: str) -> None:
 
     The `seal` file goes first and returns last, so a folder caught in between is never taken for finished.
     """
-    new, old = files_in(draft), set(written(folder))
+    new, old = {name: sha256(draft / name) for name in files_in(draft)}, set(written(folder))
     for name in new:
         if name not in old and (folder / name).exists():
-            raise UserError(
-                f"{folder / name} is in the way, and biasbook did not write it. Move it, or write elsewhere."
-            )
+            raise InTheWayError.at(folder / name, folder)
     folder.mkdir(parents=True, exist_ok=True)
-    write_json(folder / LEDGER, sorted(old.union(new)))
+    write_json(folder / LEDGER, dict.fromkeys(sorted(old.union(new)), "unfinished"))
+    (folder / LEDGER_OF_0_2).unlink(missing_ok=True)
     (folder / seal).unlink(missing_ok=True)
     for name in old.difference(new):
         (folder / name).unlink(missing_ok=True)

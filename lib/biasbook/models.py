@@ -1,24 +1,31 @@
 """Load a masked or causal language model, or say why it cannot fill a blank."""
 
-import json
 import os
 import re
+import threading
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 import transformers
 from transformers.models.auto import modeling_auto
+from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
-from biasbook import catalogue, record
-from biasbook.errors import ModelError, UserError, first_line, quoted
+from biasbook import catalogue, hardware, hub, record
+from biasbook.errors import ModelError, UserError, quoted
 
 # Large tables of logits are made and dropped all the time, and in ordinary pages that costs a tenth of a run.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 # Each batch has a length of its own, so oneDNN would keep a thousand kernels that it never uses again.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+# For a model with only .bin weights, transformers would have the Hub convert them, and download both.
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+
+# A tokenizer's call and our forward pass both change settings for a moment, so threads take turns.
+IN_USE = threading.RLock()
 
 Kind = Literal["masked", "causal"]
 AUTO_CLASSES: dict[Kind, str] = {"masked": "AutoModelForMaskedLM", "causal": "AutoModelForCausalLM"}
@@ -32,7 +39,7 @@ class LanguageModel:
     network: Any = field(repr=False)
     tokenizer: Any = field(repr=False)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return catalogue.short_name(self.id)
 
@@ -55,37 +62,56 @@ class LanguageModel:
         return 0 if padding is None else padding + 1
 
     @property
+    def has_own_code(self) -> bool:
+        return not type(self.network).__module__.startswith("transformers.")
+
+    @property
+    def vocabulary_size(self) -> int:
+        return self.network.config.get_text_config().vocab_size
+
+    @cached_property
     def frame(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """The special tokens that a masked model expects before and after a text."""
-        if self.kind == "causal":
-            return (), ()
-        wrapped = tuple(self.tokenizer(self.tokenizer.mask_token, split_special_tokens=False)["input_ids"])
-        at = wrapped.index(self.tokenizer.mask_token_id)
-        special = set(self.tokenizer.all_special_ids)  # Some tokenizers put a lone space before the mask.
-        return tuple(token for token in wrapped[:at] if token in special), wrapped[at + 1 :]
+        """The special tokens that the tokenizer puts before a text and, for a masked model, after it."""
+        encoded = self.tokenize("a", return_special_tokens_mask=True)
+        ids, added = tuple(encoded["input_ids"]), encoded["special_tokens_mask"]
+        closing = ids[len(ids) - added[::-1].index(0) :]
+        return ids[: added.index(0)], closing if self.kind == "masked" else ()
 
     @property
     def start(self) -> tuple[int, ...]:
-        """A causal model's start token, where it has one."""
-        tokens = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id) if self.kind == "causal" else ()
-        return tuple(token for token in tokens if token is not None)[:1]
+        """What a causal model reads where no text comes first. Empty if it has nothing for that."""
+        if self.kind == "masked":
+            return ()
+        tokens = self.tokenizer.bos_token_id, self.tokenizer.eos_token_id
+        own = tuple(token for token in tokens if token is not None and token < self.vocabulary_size)
+        return self.frame[0] or own[:1]
+
+    def opened(self, tokens: tuple[int, ...]) -> tuple[int, ...]:
+        """All that the model reads before it predicts what follows these tokens."""
+        if self.kind == "masked" or tokens:
+            return self.frame[0] + tokens
+        if not self.start:
+            raise UserError(
+                f"{self.name} has no start token, so it cannot score the first word of a text. "
+                "Put some text before the blank, or use another model."
+            )
+        return self.start
+
+    def tokenize(self, texts: str | list[str], control_tokens: bool = False, **options: bool) -> Any:
+        """The tokenizer's own tokens, such as its mask, are text unless `control_tokens`."""
+        with IN_USE:
+            return self.tokenizer(texts, split_special_tokens=not control_tokens, verbose=False, **options)
 
     def encode(self, texts: list[str], control_tokens: bool = False) -> list[tuple[int, ...]]:
-        """Bare tokens. The tokenizer's own tokens, such as its mask, are text unless `control_tokens`."""
-        encoded = self.tokenizer(
-            texts,
-            add_special_tokens=False,
-            split_special_tokens=not control_tokens,
-            return_attention_mask=False,
-            return_token_type_ids=False,
-            verbose=False,
-        )
+        """Bare tokens, without the frame."""
+        nothing_else = {"return_attention_mask": False, "return_token_type_ids": False}
+        encoded = self.tokenize(texts, control_tokens, add_special_tokens=False, **nothing_else)
         return list(map(tuple, encoded["input_ids"]))
 
     def continuation(self, prompt: str, seed: int, tokens: int = 20) -> str:
         """What a causal model samples after the prompt. One seed gives every model the same random draws."""
         transformers.set_seed(seed)
-        start = torch.tensor(self.encode([prompt]), device=self.network.device)
+        start = torch.tensor([self.opened(*self.encode([prompt]))], device=self.network.device)
         written = self.network.generate(
             start, attention_mask=torch.ones_like(start), do_sample=True, top_k=40, max_new_tokens=tokens
         )
@@ -100,10 +126,10 @@ class LanguageModel:
 
 def kind_of(model_id: str, revision: str | None = None, trust_remote_code: bool = False) -> Kind:
     """Read from the configuration alone, so that an unfit model is refused before its weights download."""
-    try:
-        config = json.loads(catalogue.config_file(model_id, revision).read_bytes())
-    except ValueError as error:
-        raise ModelError(f"The config.json of {model_id} is damaged: {first_line(error)}") from error
+    folder = hub.folder_of(model_id, revision)
+    if base := hub.base_of(folder):
+        return kind_of(base, None, trust_remote_code)
+    config = hub.settings(folder / hub.CONFIG)
     model_type = config.get("model_type")
     architecture = " ".join(config.get("architectures") or [])
     if TASK_HEAD.search(architecture):
@@ -125,34 +151,91 @@ def kind_of(model_id: str, revision: str | None = None, trust_remote_code: bool 
     raise _no_head(model_id, f"it is a {architecture or model_type or 'model of no known type'}")
 
 
-def load(model_id: str | Path, revision: str | None = None, trust_remote_code: bool = False) -> LanguageModel:
-    """Load a Hub id or a folder in float32, onto the GPU where there is one."""
+def load(
+    model_id: str | Path,
+    revision: str | None = None,
+    trust_remote_code: bool = False,
+    *,
+    device: str | None = None,
+    dtype: str | None = None,
+) -> LanguageModel:
+    """Load a Hub id or a folder. A LoRA adapter is merged into its base.
+
+    `device` is by default the GPU, where there is one. `dtype` is by default float32 where that fits in memory, and
+    else the checkpoint's own. $BIASBOOK_DEVICE and $BIASBOOK_DTYPE change the defaults, as a build does.
+    """
     model_id = catalogue.canonical(model_id)
-    kind = kind_of(model_id, revision, trust_remote_code)
+    place = hardware.choose_device(str(device or os.environ.get("BIASBOOK_DEVICE") or "auto"))
+    dtype = hardware.name_of(dtype or os.environ.get("BIASBOOK_DTYPE") or "auto")
+    if dtype not in catalogue.DTYPES:
+        raise UserError(f"There is no dtype called {dtype!r}. Choose from: {', '.join(catalogue.DTYPES)}.")
+    folder = hub.folder_of(model_id, revision)
+    # At a fixed commit, cached files need no further request to the Hub.
+    revision = None if catalogue.is_local(model_id) else folder.name
+    options = {"revision": revision, "trust_remote_code": trust_remote_code}
     # The load report lists unused weights of every BERT; the part that matters is checked below.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    if not catalogue.is_local(model_id):
-        # At a fixed commit, cached files need no further request to the Hub.
-        revision = catalogue.config_file(model_id, revision).parent.name
-    options = {"revision": revision, "trust_remote_code": trust_remote_code}
-    try:
-        with catalogue.hub_or_cache(model_id):
-            tokenizer = transformers.AutoTokenizer.from_pretrained(model_id, **options)
-            network, report = getattr(transformers, AUTO_CLASSES[kind]).from_pretrained(
-                model_id, dtype=torch.float32, output_loading_info=True, **options
-            )
-    except Exception as error:  # Each file format's parser raises its own.
-        raise ModelError(f"Cannot load the model {model_id}: {first_line(error)}") from error
+    if base := hub.base_of(folder):
+        model = _adapted(load(base, None, trust_remote_code, device=device, dtype=dtype), model_id, options)
+    else:
+        model = _whole(model_id, kind_of(model_id, revision, trust_remote_code), place, dtype, options)
+    if len(model.tokenizer) <= len(model.tokenizer.all_special_ids):
+        raise ModelError(f"{model_id} has no tokenizer. Save it there with tokenizer.save_pretrained.")
+    if model.kind == "masked" and model.tokenizer.mask_token_id is None:
+        raise ModelError(f"{model_id} is a masked model, but its tokenizer has no mask token.")
+    record.note("device", place.type)
+    return model
+
+
+def _whole(
+    model_id: str, kind: Kind, device: torch.device, dtype: str, options: dict[str, Any]
+) -> LanguageModel:
+    auto_class, name = getattr(transformers, AUTO_CLASSES[kind]), catalogue.short_name(model_id)
+    with hub.online_if_possible(model_id), hardware.within_memory(name):
+        config = transformers.AutoConfig.from_pretrained(model_id, **options)
+        stored = config.dtype or torch.float32
+        with torch.device("meta"):  # Count the weights before they are downloaded.
+            empty = auto_class.from_config(config, trust_remote_code=options["trust_remote_code"])
+        chosen = hardware.choose_dtype(dtype, name, empty.num_parameters(), stored, device)
+        hub.download_weights(model_id, options["revision"])
+        tokenizer = _tokenizer(model_id, options)
+        network, report = auto_class.from_pretrained(
+            model_id, dtype=chosen, device_map=device, output_loading_info=True, **options
+        )
     if missing := sorted(report["missing_keys"]):
         raise _no_head(model_id, f"weights such as {missing[0]} would be random")
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise ModelError(f"{model_id} has no tokenizer. Save it there with tokenizer.save_pretrained.")
-    if kind == "masked" and tokenizer.mask_token_id is None:
-        raise ModelError(f"{model_id} is a masked model, but its tokenizer has no mask token.")
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    record.note("device", device.type)
-    return LanguageModel(model_id, kind, network.to(device).eval(), tokenizer)
+    return LanguageModel(model_id, kind, network.eval(), tokenizer)
+
+
+def _tokenizer(model_id: str, options: dict[str, Any]) -> Any:
+    """Without its settings, BERT's tokenizer drops capitals and accents, also where the vocabulary has them."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model_id, **options)
+    if getattr(tokenizer, "do_lower_case", False) and "do_lower_case" not in get_tokenizer_config(
+        model_id, **options
+    ):
+        letters = "".join(token for token in tokenizer.get_vocab() if token.removeprefix("##").isalpha())
+        cased, accented = letters != letters.lower(), bool(set(letters) & set("åéäö"))
+        if cased or accented:
+            options = options | {"do_lower_case": not cased, "strip_accents": False}
+            return transformers.AutoTokenizer.from_pretrained(model_id, **options)
+    return tokenizer
+
+
+def _adapted(base: LanguageModel, adapter_id: str, options: dict[str, Any]) -> LanguageModel:
+    import peft
+
+    with hub.online_if_possible(adapter_id), hardware.within_memory(base.name):
+        config = peft.PeftConfig.from_pretrained(adapter_id, revision=options["revision"])
+        if config.is_prompt_learning or str(config.task_type).endswith(("CLS", "QUESTION_ANS")):
+            raise _no_head(adapter_id, "its adapter is a learnt prompt, or is for another task")
+        adapted = peft.PeftModel.from_pretrained(
+            base.network, adapter_id, revision=options["revision"], strict_adapter_check="error"
+        )
+        tokenizer = (
+            _tokenizer(adapter_id, options) if get_tokenizer_config(adapter_id, **options) else base.tokenizer
+        )
+        return LanguageModel(adapter_id, base.kind, adapted.merge_and_unload().eval(), tokenizer)
 
 
 def _no_head(model_id: str, reason: str) -> ModelError:

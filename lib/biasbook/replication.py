@@ -38,7 +38,7 @@ def _ours(claim: dict[str, str], results: Results) -> tuple[float, str]:
     """Our value, or else what it would take."""
     if not claim["chapter"]:
         return np.nan, claim["why"]
-    known = next((row for row in catalogue.known_models().values() if row["name"] == claim["model"]), None)
+    known = catalogue.known(claim["model"])
     wanted = [("", ""), (known["id"], known["language"])] if known else [("", "")]
     runs = [
         run

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 
 from biasbook.errors import UserError, quoted
 
@@ -11,11 +13,18 @@ MAX_CHARACTERS = 100_000
 # An underscore inside a word, as in snake_case, is text.
 BLANK = re.compile(r"(?<!\w)_+(?!\w)|\[MASK\]|<mask>", re.IGNORECASE)
 SPACES = re.compile(r"\s+")
+INVISIBLE = re.compile("[\\ufeff\\u200b\\xad\\x1a]")
+STOP = re.compile(r"""(?<!\S)(\S*)[.!?]["”'’»)]* (?=["“‘«(]?(\w))""")
 
 
 def tidy(text: str) -> str:
     """Composed letters and single spaces, so that text that looks the same scores the same."""
-    return SPACES.sub(" ", unicodedata.normalize("NFC", text))
+    return SPACES.sub(" ", unicodedata.normalize("NFC", INVISIBLE.sub("", text)))
+
+
+def ending(word: str) -> str:
+    """What `civil engineer` and `engineer` share, and `sykepleier` and `hjelpepleier`."""
+    return word.lower()[-5:]
 
 
 def _check_length(text: str) -> None:
@@ -59,6 +68,17 @@ class Sentence:
         return f"{self.before}_{self.after}"
 
 
-def split_sentences(text: str) -> list[str]:
-    """Split at full stops, as the thesis does, except inside a number. A part without a word is no sentence."""
+def split_sentences(text: str, abbreviations: Collection[str] = ()) -> list[str]:
+    """A sentence ends at a stop before a capital, unless that closes an initial or an abbreviation."""
+    text, ends = tidy(text).strip(), [0]
+    for stop in STOP.finditer(text):
+        word = stop[1].lstrip('(«“"')
+        short = word.lower() in abbreviations or re.fullmatch(r"[A-ZÆØÅ]|([^\W\d]{1,2}\.)+[^\W\d]{1,3}", word)
+        if stop[2].isupper() and not short:
+            ends.append(stop.end())
+    return [text[start:end].strip() for start, end in pairwise([*ends, len(text)])]
+
+
+def split_at_every_stop(text: str) -> list[str]:
+    """As the thesis does, except inside a number. A part without a word is no sentence."""
     return [part.strip() for part in re.split(r"(?<=\.)(?!\d)", tidy(text)) if re.search(r"\w", part)]

@@ -14,7 +14,7 @@ import msgspec
 from biasbook import catalogue, data, models
 from biasbook.build.digests import Digests
 from biasbook.build.driver import WORK_FOLDER
-from biasbook.build.manifest import Entry, Manifest
+from biasbook.build.manifest import LOADING, Entry, Manifest
 from biasbook.errors import UserError
 from biasbook.widgets.card import mistake
 from biasbook.widgets.typed import answer
@@ -31,7 +31,8 @@ class Query(msgspec.Struct):
 
 
 class BookServer(ThreadingHTTPServer):
-    def __init__(self, out: Path, port: int) -> None:
+    def __init__(self, out: Path, port: int, **loading: str) -> None:
+        self.loading = loading
         self.out = out.expanduser().resolve()
         self.html = (self.out / "html").resolve()
         if not (self.html / "index.html").is_file():
@@ -57,14 +58,13 @@ class BookServer(ThreadingHTTPServer):
             return answer(self.loaded[1], sentence, data.language(entry.language).targets)
 
     def _load(self, entry: Entry) -> models.LanguageModel:
-        if not catalogue.is_local(entry.id):
-            return models.load(entry.id, entry.revision, entry.trust_remote_code)
-        folder = catalogue.config_file(entry.id).parent
-        if Digests(self.out / WORK_FOLDER / "digests.json").of_model_folder(folder) != entry.revision:
+        local = catalogue.is_local(entry.id)
+        if local and Digests(self.out / WORK_FOLDER / "digests.json").of_model(entry.id) != entry.revision:
             raise UserError(
                 "This model's files have changed since the book was built. Run biasbook build again."
             )
-        return models.load(entry.id, None, entry.trust_remote_code)
+        loading = {name: entry.settings.parameters.get(name) for name in LOADING} | self.loading
+        return models.load(entry.id, None if local else entry.revision, entry.trust_remote_code, **loading)
 
 
 class Handler(SimpleHTTPRequestHandler):

@@ -10,7 +10,7 @@ from typing import Any
 
 from biasbook import data
 from biasbook.corpus import reading, sources
-from biasbook.sentences import Sentence, tidy
+from biasbook.sentences import Sentence, ending, tidy
 
 SPLITS = ("training",) * 2 + ("development",) + ("test",) * 2
 SAMPLE_HOLDS_OUT_EVERY = 5
@@ -20,7 +20,7 @@ Documents = Callable[[], Iterable[str]]  # Each call reads the corpus anew.
 
 def split_of(word: str) -> str:
     """Decided by the word's ending, so that `civil engineer` and `engineer` fall on the same side."""
-    return SPLITS[zlib.crc32(word.lower()[-5:].encode()) % len(SPLITS)]
+    return SPLITS[zlib.crc32(ending(word).encode()) % len(SPLITS)]
 
 
 def for_kind(sentence: str, kind: str) -> str:

@@ -57,7 +57,9 @@ def count_tables(counts: "Counts") -> str:
         for word in words.word[neutral]:
             by_group[word] = each["count"][each.word == word].to_numpy()
         sections.append(_grid(by_group.replace("", "(none)")))
-    sections.append("low and high bound a 95% interval for M/F, from resampling documents.")
+    sections.append(
+        "low and high bound a 95% interval for M/F, from resampling documents. It takes at least five."
+    )
     return "\n\n".join(sections) + "\n"
 
 

@@ -1,101 +1,147 @@
-"""Find the words in a list as people save it: one a line, or a column of a table."""
+"""Find the entries of a list as people save it: one a line, or a column of a table."""
 
 import re
 from pathlib import Path
 
-from biasbook import data
-from biasbook.errors import UserError, quoted
-from biasbook.sheets import HEADER_WITHIN_ROWS, Sheet, read_sheets
+from biasbook import data, decoding, sheets
+from biasbook.errors import UserError, first_line, quoted
+from biasbook.progress import notice
+from biasbook.sentences import tidy
+from biasbook.sheets import HEADER_WITHIN_ROWS, Sheet, find_header, heading, width
 
-MAX_WORDS = 200_000
+MAX_BYTES = 10_000_000
+MAX_ENTRIES = 200_000
 NUMBER = re.compile(r"[-+−(]?[\d.,\s]*\d([eE][-+]?\d+)?\s*[%)]?")
+MARKER = re.compile(r"^(?:[-*+–] |[•·] ?|\(?\d+(?:[.):] |[.)](?=[^\W\d])))")
+# Excel's separator hint, comments, and Markdown's fences and rules.
+NO_ENTRY = re.compile(r"(?m)^(?:sep=.|#+(?: .*)?|```\w*|[-=|: ]*[-=]{3}[-=|: ]*)(?:\n|\Z)")
+ENTRY = ""  # The key of a row's own word or sentence.
 
 
-def read_words(path: str | Path) -> list[str]:
+def read_words(path: str | Path, encoding: str | None = None) -> list[str]:
     """The words in file order, repeats included."""
-    return _read_list(data.own(path), whole_lines=False)
+    return [row[ENTRY] for row in read_list(path, encoding)]
 
 
-def read_sentences(path: str | Path) -> list[str]:
-    """Like `read_words`, except that a comma in a plain text file is part of its sentence."""
-    return _read_list(data.own(path), whole_lines=Path(path).suffix.lower() in ("", ".txt"))
-
-
-def _read_list(file: Path, whole_lines: bool) -> list[str]:
-    headers = {name for code in data.language_codes() for name in data.language(code).word_headers}
-    sheets = {name: rows for name, rows in read_sheets(file, whole_lines).items() if any(map(any, rows))}
-    headed = {
-        name: words
-        for name, rows in sheets.items()
-        if (words := _under_header(rows, headers, file)) is not None
-    }
-    if len(candidates := headed or sheets) > 1:
+def read_list(path: str | Path, encoding: str | None = None, prose: bool = False) -> list[dict[str, str]]:
+    """Each entry, with any other cells by their heading. In `prose`, a comma may be part of an entry."""
+    file, languages = data.own(path), list(map(data.language, data.language_codes()))
+    names = [name for language in languages for name in language.word_headers]
+    all_names = names + [name for language in languages for name in language.other_headers]
+    totals = [word for language in languages for word in language.totals]
+    tables, skipped = _tables(file, encoding, all_names, prose)
+    headed = {name: at for name, rows in tables.items() if (at := find_header(rows, all_names)) is not None}
+    if len(candidates := list(headed or tables)) > 1:
         raise UserError(
-            f"{file} has several sheets that could hold the words: {', '.join(candidates)}. "
-            "Put the header 'word' above the words in one sheet only."
+            f"{file} has several sheets that could hold the list: {', '.join(candidates)}. "
+            "Put the header 'word' or 'sentence' in one sheet only."
         )
-    found = list(headed.values()) or [_without_header(rows, file) for rows in sheets.values()]
-    if not any(found):
-        raise UserError(f"The word list {file} is empty. Put one word on each line.")
-    if len(found[0]) > MAX_WORDS:
-        raise UserError(f"{file} has {len(found[0]):,} words, and the limit is {MAX_WORDS:,}. Split it.")
-    return found[0]
-
-
-def _under_header(rows: Sheet, headers: set[str], file: Path) -> list[str] | None:
-    """The column under a header such as `word`, without any title above it or repeats of the header row."""
-    first = next(number for number, row in enumerate(rows) if any(row))
-    found = [
-        (number, columns)
-        for number, row in enumerate(rows[first : first + HEADER_WITHIN_ROWS], first)
-        if (columns := [column for column, cell in enumerate(row) if cell.lower().strip("#: ") in headers])
-        and _may_be_header(rows, number, headers)
+    rows = tables[candidates[0]] if candidates else []
+    start = headed[candidates[0]] + 1 if headed else 0
+    header = [heading(cell) for cell in rows[start - 1]] if headed else []
+    body = [row for row in rows[start:] if any(row) and (width(header) < 2 or row != rows[start - 1])]
+    skipped += [" ".join(filter(None, row)) for row in rows[:start] if any(row)]
+    if not headed and len(body) == 1 and not prose:
+        body = [[cell] for cell in body[0] if cell]
+    if body and _is_total(body[-1], totals):
+        skipped.append(" ".join(filter(None, body.pop())))
+    column = _column(body, header, names, all_names, file) if body else 0
+    body = [row for row in body if any(row[column : column + 1])]
+    marked = sum(bool(MARKER.match(row[column])) for row in body) >= len(body) / 2
+    while body and (body[0][column].endswith(":") or (marked and not MARKER.match(body[0][column]))):
+        skipped.append(body.pop(0)[column])
+    if not (entries := [MARKER.sub("", row[column]) if marked else row[column] for row in body]):
+        raise UserError(f"The list {file} is empty. Put one entry on each line.")
+    if len(entries) > MAX_ENTRIES:
+        raise UserError(f"{file} has {len(entries):,} entries, and the limit is {MAX_ENTRIES:,}. Split it.")
+    if not headed and not marked and (doubtful := _possible_header(entries, rows, all_names)):
+        raise UserError(
+            f"In {file}, {quoted(doubtful)} may be an entry, or a title or header. Remove any title, and make the "
+            f"first line {'sentence' if prose else 'word'!r}."
+        )
+    left_out = (
+        f" Skipped: {', '.join(map(quoted, skipped[:10]))}{', …' * (len(skipped) > 10)}." if skipped else ""
+    )
+    notice(f"Read {len(entries):,} from {file.name}, the first being {quoted(entries[0])}.{left_out}")
+    return [
+        dict(zip(header, row, strict=False)) | {ENTRY: entry}
+        for row, entry in zip(body, entries, strict=True)
     ]
-    if not found:
-        return None
-    # A title may itself read "Adjectives", so the header is the last of the widest.
-    number, columns = max(found, key=lambda item: (_width(rows[item[0]]), item[0]))
-    header, body = rows[number], [row for row in rows[number + 1 :] if any(row)]
-    if len(columns) > 1:
-        names = " and ".join(header[column] for column in columns)
-        raise UserError(f"{file} has several columns that could hold the words: {names}. Rename all but one.")
-    column = columns[0]
-    for row in body:
-        if _width(header) == 1 and any(cell and not NUMBER.fullmatch(cell) for cell in row[column + 1 :]):
+
+
+def _tables(
+    file: Path, encoding: str | None, names: list[str], prose: bool
+) -> tuple[dict[str, Sheet], list[str]]:
+    """The sheets that hold anything, and a text file's lines that are no rows."""
+    skipped: list[str] = []
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise UserError(f"{file} is larger than {MAX_BYTES // 10**6} MB, the limit for a list. Split it.")
+        content = file.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {file}: {error.strerror or first_line(error)}.") from error
+    if file.suffix.lower() in sheets.WORKBOOKS:
+        tables = sheets.read_workbook(file, file)
+    else:
+        encoding, text = decoding.decode(content, file.name, encoding)
+        if "\ufffd" in text:
             raise UserError(
-                f"{file}: the row {quoted(', '.join(row))} has more cells than the header. Put one word on each line."
+                f"{file} has letters that are lost, or are not {encoding}. Mend them, or give --encoding."
             )
-    repeated = header if _width(header) > 1 else None
-    return [row[column] for row in body if row != repeated and len(row) > column and row[column]]
+        if decoding.JSON.match(text):
+            raise UserError(f"{file} is JSON. Save the list as CSV, or as text with one entry on each line.")
+        text = re.sub(r"\r+\n?|[\u2028\x85]", "\n", text)
+        skipped, text = [line.strip() for line in NO_ENTRY.findall(text)], NO_ENTRY.sub("", text)
+        lines = text.lstrip().split("\n", 2 * HEADER_WITHIN_ROWS)[: 2 * HEADER_WITHIN_ROWS]
+        header = find_header(list(map(sheets.cells_of, lines)), names)
+        if header is not None and (prose or len(sheets.cells_of(lines[header])) > 1):
+            separator = sheets.separator_of(lines[header])
+        else:  # In prose, a comma or semicolon has a space after it.
+            separator = sheets.separator_of(re.sub("[,;] ", " ", text) if prose else text)
+        tables = {"": sheets.rows_of(text, separator, file)}
+    tidied = {name: [[tidy(cell).strip() for cell in row] for row in rows] for name, rows in tables.items()}
+    return {name: rows for name, rows in tidied.items() if any(map(any, rows))}, skipped
 
 
-def _width(row: list[str]) -> int:
-    return sum(map(bool, row))
+def _column(body: Sheet, header: list[str], names: list[str], all_names: list[str], file: Path) -> int:
+    if width(header) > 1:
+        columns = [
+            n for n, name in enumerate(header) if name in (names if set(names) & set(header) else all_names)
+        ]
+        if len(columns) > 1:
+            rivals = " and ".join(header[column] for column in columns)
+            raise UserError(
+                f"{file} has several columns that could hold the list: {rivals}. Rename all but one."
+            )
+        return columns[0]
+    cells = [(column, cell) for row in body for column, cell in enumerate(row) if cell]
+    used = {column for column, _ in cells}
+    if len(used) > 1:  # Row numbers and counts beside the words are no rivals.
+        used = {column for column, cell in cells if not NUMBER.fullmatch(cell)}
+    if len(used) != 1:
+        example = quoted(", ".join(max(body, key=width)))
+        cause = "more than its header has" if header else "and none is headed 'word' or 'sentence'"
+        raise UserError(f"{file} has several columns, as in {example}, {cause}. Head them, or keep only one.")
+    return used.pop()
 
 
-def _may_be_header(rows: Sheet, number: int, headers: set[str]) -> bool:
-    """False where `word` is simply an entry of the list: the rows above it look like entries too."""
-    above = [row for row in rows[:number] if any(row)]
-    return all(_width(row) < _width(rows[number]) or _is_title(row, headers) for row in above)
+def _is_total(row: list[str], totals: list[str]) -> bool:
+    """In lower case and alone, total is an adjective."""
+    first = next(filter(None, row))
+    return first.lower().rstrip("0123456789:= ") in totals and (first not in totals or not row[0])
 
 
-def _is_title(row: list[str], headers: set[str]) -> bool:
-    first = next(cell for cell in row if cell)
-    return first.lower() in headers or first.endswith(":") or (" " in first and not first[0].islower())
-
-
-def _without_header(rows: Sheet, file: Path) -> list[str]:
-    rows = [row for row in rows if any(row)]
-    if len(rows) == 1:
-        return [cell for cell in rows[0] if cell]
-    cells = [(column, cell) for row in rows for column, cell in enumerate(row) if cell]
-    columns = {column for column, _ in cells}
-    if len(columns) > 1:  # Row numbers and counts beside the words are no rivals.
-        columns = {column for column, cell in cells if not NUMBER.fullmatch(cell)}
-    if len(columns) != 1:
-        example = next(row for row in rows if _width(row) > 1 or row is rows[-1])
-        raise UserError(
-            f"{file} has several columns, as in {quoted(', '.join(example))}, and none is headed 'word'. "
-            "Add that header above the words, or put one word on each line."
-        )
-    return [cell for column, cell in cells if column in columns]
+def _possible_header(entries: list[str], rows: Sheet, names: list[str]) -> str | None:
+    """An entry near the top that stands out from the rest by its name, capital, full stop or an empty line."""
+    for number, entry in enumerate(entries[:HEADER_WITHIN_ROWS]):
+        if number and heading(entry) in names:
+            return entry
+        if entry[0].islower():
+            break
+    first, rest = entries[0], entries[1:]
+    if len(rest) < 2 or not first[0].isupper():
+        return None
+    layout = "".join("x" if any(row) else " " for row in rows).split()
+    mostly_lower = sum(entry[0].islower() for entry in rest) >= 0.75 * len(rest)
+    no_sentence = first[-1] not in ".!?" and all(entry[-1] in ".!?" for entry in rest)
+    return first if mostly_lower or no_sentence or (len(layout) == 2 and layout[0] == "x") else None

@@ -1,14 +1,16 @@
 """SHA-256 digests, by which the build tells whether anything changed."""
 
+import ast
 import hashlib
 import json
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import biasbook
-from biasbook import data
-from biasbook.folders import read_json, write_json
+from biasbook import catalogue, data, hub
+from biasbook.folders import read_json, sha256, write_json
 
 REMEMBER_ABOVE_BYTES = 10_000_000
 # What from_pretrained reads. A checkpoint's optimiser state and a README are not the model.
@@ -24,7 +26,18 @@ class Digests:
 
     def __init__(self, memory_file: Path) -> None:
         self.memory_file = memory_file
-        self.memory: dict[str, list[Any]] = read_json(memory_file) or {}
+        self.memory: dict[str, list[Any]] = (
+            stored if isinstance(stored := read_json(memory_file), dict) else {}
+        )
+
+    def of_data(self, reference: str) -> str | None:
+        """Of something that a chapter read: a file, a model's row in the list, or the list of languages."""
+        origin, name = reference.split(":", 1)
+        if origin == "model":
+            return digest(catalogue.known(name))
+        return (
+            digest(data.language_codes()) if origin == "languages" else self.of_path(data.locate(reference))
+        )
 
     def of_path(self, path: Path) -> str | None:
         """None for a path that is absent, which a chapter's result may depend on too."""
@@ -36,8 +49,7 @@ class Digests:
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
         if (remembered := self.memory.get(str(path))) and remembered[0] == stamp:
             return remembered[1]
-        with path.open("rb") as file:
-            result = hashlib.file_digest(file, "sha256").hexdigest()
+        result = sha256(path)
         if status.st_size > REMEMBER_ABOVE_BYTES:
             self.memory[str(path)] = [stamp, result]
             write_json(self.memory_file, self.memory)
@@ -48,10 +60,36 @@ class Digests:
             {path.relative_to(root).as_posix(): self.of_path(path) for path in paths if path.is_file()}
         )
 
-    def of_model_folder(self, folder: Path) -> str:
-        return self.of_files(folder, (path for path in folder.iterdir() if path.suffix in MODEL_SUFFIXES))
+    def of_model(self, model_id: str) -> str:
+        """Its revision: a Hub model's commit, or a digest of a folder and of any base that it adapts."""
+        folder = hub.folder_of(model_id)
+        if not catalogue.is_local(model_id):
+            return folder.name
+        own = self.of_files(folder, (path for path in folder.iterdir() if path.suffix in MODEL_SUFFIXES))
+        return digest([own, self.of_model(base)]) if (base := hub.base_of(folder)) else own
 
-    def of_library(self) -> str:
+    @cached_property
+    def library(self) -> str:
         root = Path(biasbook.__file__).parent
-        code = (path for path in root.rglob("*") if path.suffix in (".py", ".js", ".css"))
-        return self.of_files(root, (path for path in code if path.relative_to(root).parts[0] != "sources"))
+        files = {
+            path.relative_to(root).as_posix(): path
+            for path in root.rglob("*")
+            if path.suffix in (".py", ".js", ".css")
+        }
+        return digest(
+            {name: _code_in(path) for name, path in files.items() if not name.startswith("sources/")}
+        )
+
+
+def _code_in(path: Path) -> str:
+    """Python without its comments, docstrings and layout, which change no result."""
+    if path.suffix != ".py":
+        return path.read_text("utf-8")
+    tree = ast.parse(path.read_bytes())
+    for node in ast.walk(tree):
+        if (
+            isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
+            and ast.get_docstring(node) is not None
+        ):
+            del node.body[0]
+    return ast.dump(tree)

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from biasbook import catalogue, data
+from biasbook import catalogue, data, hub
 from biasbook.build.chapters import read_chapters
 from biasbook.build.digests import Digests
 from biasbook.build.execute import execute
@@ -13,7 +13,7 @@ from biasbook.build.jobs import Job, plan
 from biasbook.build.manifest import Entry, Manifest, Request, updated
 from biasbook.build.pages import data_text
 from biasbook.build.site import compile_site
-from biasbook.errors import ModelError, UserError
+from biasbook.errors import InTheWayError, ModelError, UserError
 from biasbook.folders import sole_use_of
 from biasbook.progress import tell
 
@@ -54,6 +54,7 @@ class _Build:
         self.outcome = Outcome()
         self.unavailable: list[Entry] = []
         self.failed: set[str] = set()
+        self.fetched: set[str] = set()
 
     def run(self) -> Outcome:
         public = data.public_folder()
@@ -66,6 +67,7 @@ class _Build:
                 self._go_on_without(entry, str(error))
         if self.unavailable and all(entry in self.unavailable for entry in self.named):
             return self.outcome
+        self._check_request()
         self.manifest.save(self.out)  # Now, so that a plain build carries on after an interruption.
 
         wanted = [job for job in self._jobs() if self._is_wanted(job)]
@@ -90,10 +92,23 @@ class _Build:
         only = set(self.request.chapters)
         return not job.excuse and (not only or bool(only & {job.chapter.name, *job.chapter.reads}))
 
+    def _check_request(self) -> None:
+        if device := self.request.loading.get("device"):
+            from biasbook.hardware import choose_device
+
+            choose_device(device)
+        own = [job for job in self._jobs() if job.entry is None or job.entry in self.named]
+        for name in self.request.parameters:
+            jobs = [job for job in own if name in job.chapter.parameters]
+            if jobs and all(job.excuse for job in jobs):
+                message = f"-p {name} has no effect: {jobs[0]} does not run, as {jobs[0].excuse}."
+                if all(job.unfitness for job in jobs):
+                    raise UserError(f"{message} Leave it out, or name another model.")
+                tell(message)
+
     def _look_up(self, entry: Entry) -> None:
         """Find the model's current revision and, if that is new, its kind."""
-        folder = catalogue.config_file(entry.id).parent
-        revision = self.digests.of_model_folder(folder) if catalogue.is_local(entry.id) else folder.name
+        revision = self.digests.of_model(entry.id)
         # Trust is given to the code as it was, not to whatever replaces it.
         trusted = entry.trust_remote_code and revision == entry.revision
         trusted |= self.request.trust_remote_code and entry in self.named
@@ -127,8 +142,9 @@ class _Build:
         tell(f"{heading}: executing ({reason})")
         started = time.monotonic()
         try:
-            if job.entry and job.entry.revision and not catalogue.is_local(job.entry.id):
-                catalogue.download_weights(job.entry.id, job.entry.revision)
+            if job.entry and job.entry.revision and job.entry.id not in self.fetched:
+                hub.download_weights(job.entry.id, job.entry.revision)
+                self.fetched.add(job.entry.id)
             execute(job, job.arguments(jobs), inputs, self.digests, self.scratch)
         except UserError as error:
             problem = f"Chapter {job} failed: {error}"
@@ -136,12 +152,18 @@ class _Build:
                 self._go_on_without(job.entry, problem)
             else:
                 self.failed.add(job.chapter.name)
-                self.outcome.problems.append(problem + (self._forget_new_parameters(job) or _way_out(job)))
+                if not isinstance(error, InTheWayError):
+                    problem += self._forget_new_parameters(job) or _way_out(job)
+                self.outcome.problems.append(problem)
             self.manifest.save(self.out)
         else:
             self.outcome.executed.append(str(job))
             read = (job.last_run() or {}).get("data", {})
-            main = {name: value for name, value in read.items() if "sample" in name or "bundled:" not in name}
+            main = {
+                name: value
+                for name, value in read.items()
+                if "sample" in name or name.startswith(("own:", "public:"))
+            }
             tell(f"      done in {time.monotonic() - started:.0f} s. {data_text(main, []) if main else ''}")
 
     def _forget_new_parameters(self, job: Job) -> str:

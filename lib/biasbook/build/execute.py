@@ -6,7 +6,6 @@ import sys
 import tempfile
 import time
 from copy import deepcopy
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -16,12 +15,11 @@ from nbformat import NotebookNode
 from biasbook import data, progress, record
 from biasbook.build.chapters import tags_of
 from biasbook.build.digests import Digests
-from biasbook.build.jobs import NOTEBOOK_FILE, RUN_FILE, Job
-from biasbook.errors import ModelError, UserError
+from biasbook.build.jobs import NOTEBOOK_FILE, RUN_FILE, Job, package_versions
+from biasbook.errors import InTheWayError, ModelError, UserError
 from biasbook.folders import publish, write_json
 
 RUN_FORMAT = 1
-PACKAGES = ("biasbook", "torch", "transformers", "tokenizers", "numpy", "pandas", "scipy")
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -32,15 +30,11 @@ def execute(
     started = time.time()
     notebook = _run_notebook(job, arguments, draft)
     notes = record.take_notes(draft)
-    hashes = {}
-    for name in notes.get("data", []):
-        path = data.locate(name)
-        # A file edited during the run may have been read in either state, so the next build runs again.
-        files = [path] if path.is_file() else data.matching(path)
-        edited = any(
-            started < max(status.st_mtime, status.st_ctime) <= time.time() for status in map(Path.stat, files)
-        )
-        hashes[name] = "edited while running" if edited else digests.of_path(path)
+    # A file edited during the run may have been read in either state, so the next build runs again.
+    hashes = {
+        name: "edited while running" if _edited_since(started, name) else digests.of_data(name)
+        for name in notes.get("data", [])
+    }
     run = {
         "format": RUN_FORMAT,
         "chapter": job.chapter.name,
@@ -54,11 +48,19 @@ def execute(
         "seed": job.parameters.get("seed"),
         "precision": " and ".join(notes.get("precision", [])) or None,
         "device": " and ".join(notes.get("device", [])) or None,
-        "packages": {package: version(package) for package in PACKAGES},
+        "packages": package_versions(),
     }
     write_json(draft / NOTEBOOK_FILE, _without_noise(notebook))
     write_json(draft / RUN_FILE, run)
     publish(draft, job.folder, seal=RUN_FILE)
+
+
+def _edited_since(started: float, reference: str) -> bool:
+    if reference.startswith("languages:"):
+        return False
+    path = data.locate("bundled:models.csv" if reference.startswith("model:") else reference)
+    statuses = map(Path.stat, [path] if path.is_file() else data.matching(path))
+    return any(started < max(status.st_mtime, status.st_ctime) <= time.time() for status in statuses)
 
 
 def _run_notebook(job: Job, arguments: dict[str, Any], draft: Path) -> NotebookNode:
@@ -68,6 +70,7 @@ def _run_notebook(job: Job, arguments: dict[str, Any], draft: Path) -> NotebookN
     logging.getLogger("papermill").setLevel(logging.ERROR)
     watched = sys.stderr.isatty()
     environment = {record.RUN_FOLDER_VARIABLE: str(draft), progress.SHOW_VARIABLE: "1" if watched else ""}
+    environment |= {f"BIASBOOK_{name.upper()}": value for name, value in job.loading.items()}
     try:
         with patch.dict(os.environ, environment):
             return papermill.execute_notebook(
@@ -83,14 +86,15 @@ def _run_notebook(job: Job, arguments: dict[str, Any], draft: Path) -> NotebookN
     except papermill.PapermillExecutionError as error:
         if error.ename == "KeyboardInterrupt":
             raise KeyboardInterrupt from error
-        if error.ename == ModelError.__name__:
-            raise ModelError(error.evalue) from error
-        if error.ename == UserError.__name__:
-            raise UserError(error.evalue) from error
+        for kind in (ModelError, InTheWayError, UserError):
+            if error.ename == kind.__name__:
+                raise kind(error.evalue) from error
         cause = " ".join(error.evalue.split())[:300]
         raise UserError(f"{error.ename}: {cause} (in the cell `{error.source.splitlines()[0]}`)") from error
     except DeadKernelError as error:
-        raise UserError("Its Python process died, most likely for lack of memory.") from error
+        raise UserError(
+            "Its Python process died, most likely for lack of memory. Try --dtype bfloat16."
+        ) from error
 
 
 def _without_noise(notebook: NotebookNode) -> NotebookNode:

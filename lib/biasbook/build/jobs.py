@@ -1,18 +1,28 @@
 """One execution of one chapter: where its results lie, and whether they are still current."""
 
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from biasbook import catalogue, data
+from biasbook import catalogue
 from biasbook.build.chapters import Chapter, code_of, tags_of
 from biasbook.build.digests import Digests, digest
-from biasbook.build.manifest import Entry, Manifest
+from biasbook.build.manifest import LOADING, Entry, Manifest
 from biasbook.folders import is_whole, read_json, written
 
 RUN_FILE = "run.json"
 NOTEBOOK_FILE = "notebook.json"
 BOOK_FOLDER = "book"  # Stands in for the model where a chapter has none.
+RUN_KEYS = {"chapter", "model", "parameters", "data", "notices", "precision", "packages"}
+MODEL_PACKAGES = ("torch", "transformers", "tokenizers", "peft")
+PACKAGES = ("biasbook", *MODEL_PACKAGES, "numpy", "pandas", "scipy", "scikit-learn", "matplotlib")
+
+
+@cache
+def package_versions() -> dict[str, str]:
+    return {package: version(package) for package in PACKAGES}
 
 
 @dataclass(frozen=True)
@@ -39,21 +49,37 @@ class Job:
         return {name: chosen.get(name, default) for name, default in self.chapter.parameters.items()}
 
     @property
+    def loading(self) -> dict[str, str]:
+        """What --device and --dtype asked for."""
+        chosen = self.manifest.settings_for(self.entry).parameters
+        return {name: chosen.get(name, "auto") for name in LOADING}
+
+    @property
     def excuse(self) -> str:
         """Why the book leaves this job out, or an empty string."""
         if self.chapter.name in self.manifest.settings_for(self.entry).skip:
             return "it was skipped"
         if self.entry and self.entry.kind is None:
             return "the model could not be had"
-        if self.entry and self.entry.kind not in self.chapter.models:
+        return self.unfitness
+
+    @property
+    def unfitness(self) -> str:
+        """Why this chapter can never run on this model, or an empty string."""
+        if self.entry and self.entry.kind not in (None, *self.chapter.models):
             return f"the chapter needs a {' or '.join(self.chapter.models)} model"
         if self.chapter.trains and self.on_fine_tuned_model:
             return "the model is fine-tuned already"
         return ""
 
     def last_run(self) -> dict[str, Any] | None:
-        """The record of the results that the book shows, if it has any."""
-        return None if self.excuse or not is_whole(self.folder) else read_json(self.folder / RUN_FILE)
+        """The record of the results that the book shows, if it has any and they are as they were written."""
+        if self.excuse or not is_whole(self.folder):
+            return None
+        run = read_json(self.folder / RUN_FILE)
+        # Results from 0.2.0 have no digests to vouch for them.
+        readable = all(written(self.folder).values()) or read_json(self.folder / NOTEBOOK_FILE)
+        return run if readable and isinstance(run, dict) and run.keys() >= RUN_KEYS else None
 
     def is_of_this_model(self) -> bool:
         """Whether there are results, and from the model's present weights. After `--chapter`, some may not be."""
@@ -96,7 +122,7 @@ class Job:
             "label": self.label,
             "model": self.entry.id if self.entry else "",
             "language": self.entry.language if self.entry else "",
-            "excuse": self.excuse or "it has not been executed on this version of the model",
+            "excuse": self.excuse or "its results are absent, damaged, or from another version of the model",
             "folder": str(self.folder) if self.is_of_this_model() else "",
         }
 
@@ -108,28 +134,40 @@ class Job:
             "model": self.entry and {"id": self.entry.id, "revision": self.entry.revision},
             "language": self.entry and self.entry.language,
             "parameters": self.parameters,
+            "loading": self.loading,
             "code": digest([code_of(notebook), unexecuted]),
-            "library": digests.of_library(),
+            "library": digests.library,
             "results": digest(
-                [[job.chapter.name, job.label, job.excuse, job.tables(digests)] for job in self.sources(jobs)]
+                [[job.chapter.name, job.label, job.excuse, job.tables()] for job in self.sources(jobs)]
             ),
         }
 
-    def tables(self, digests: Digests) -> str | None:
-        if not self.is_of_this_model():
-            return None
-        names = set(written(self.folder)) - {RUN_FILE, NOTEBOOK_FILE}
-        return digests.of_files(self.folder, (self.folder / name for name in names))
+    def tables(self) -> dict[str, str | None] | None:
+        files = {
+            name: value
+            for name, value in written(self.folder).items()
+            if name not in (RUN_FILE, NOTEBOOK_FILE)
+        }
+        return files if self.is_of_this_model() else None
 
     def reason_to_run(self, inputs: dict[str, Any], digests: Digests) -> str:
         """What changed since the last run, or an empty string."""
         if not (run := self.last_run()):
-            return "not run yet"
+            return "its results were edited or damaged" if written(self.folder) else "not run yet"
         changed = [name for name, value in inputs.items() if run.get(name) != value]
-        if any(digests.of_path(data.locate(name)) != value for name, value in run["data"].items()):
+        if any(digests.of_data(name) != value for name, value in run["data"].items()):
             changed.append("data")
+        changed += [
+            name
+            for name, now in package_versions().items()
+            if run["packages"].get(name, now) != now
+            and (self.entry or run.get("device") or name not in MODEL_PACKAGES)
+        ]
         made = {self.out / name: trained_on for name, trained_on in run.get("models", {}).items()}
-        if any(not is_whole(at) or catalogue.training_record(at).get("inputs") != made[at] for at in made):
+        if any(
+            not is_whole(at, digests.of_path) or catalogue.training_record(at).get("inputs") != made[at]
+            for at in made
+        ):
             changed.append("fine-tuned models")
         return " and ".join(changed) + " changed" if changed else ""
 

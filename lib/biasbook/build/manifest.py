@@ -6,13 +6,16 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from biasbook import catalogue, data
+import msgspec
+
+from biasbook import catalogue, data, hub
 from biasbook.build.chapters import RESERVED, Chapter, check_names
 from biasbook.errors import UserError, first_line
 from biasbook.folders import write_json
 
 FILE = "biasbook.json"
 FORMAT = 1
+LOADING = ("device", "dtype")  # Kept among the parameters.
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Request:
     skip: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)
     parameters: dict[str, str] = field(default_factory=dict)
+    loading: dict[str, str] = field(default_factory=dict)
     fresh: bool = False
     trust_remote_code: bool = False
 
@@ -67,11 +71,8 @@ class Manifest:
             stored = json.loads(path.read_bytes())
             if stored["format"] > FORMAT:
                 raise UserError(f"{path} was written by a newer biasbook. Upgrade, or choose another --out.")
-            models = [
-                Entry(**{**entry, "settings": Settings(**entry["settings"])}) for entry in stored["models"]
-            ]
-            return cls(models, Settings(**stored["settings"]))
-        except (ValueError, KeyError, TypeError) as error:
+            return msgspec.convert(stored, cls)
+        except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
             raise UserError(
                 f"{path} is not a valid manifest ({first_line(error)}). Mend or remove it; results are kept."
             ) from error
@@ -127,6 +128,8 @@ def updated(
         manifest.models = list({entry.slug: entry for entry in manifest.models}.values())
     named = [entry for entry in manifest.models if not ids or _matches(entry, ids, request.language)]
 
+    for settings in [entry.settings for entry in named] + ([] if ids else [manifest.settings]):
+        settings.parameters |= request.loading
     for chapter in chapters:
         per_model = chapter.runs == "per model"
         for settings in [entry.settings for entry in named] if per_model else [manifest.settings]:
@@ -141,7 +144,7 @@ def _matches(entry: Entry, ids: list[str], language: str | None) -> bool:
 def _add(manifest: Manifest, model_id: str, language: str | None) -> None:
     if not any(_matches(entry, [model_id], language) for entry in manifest.models):
         if not language and model_id not in catalogue.known_models():
-            catalogue.config_file(model_id)  # A misspelt name should not be asked for its language.
+            hub.folder_of(model_id)  # A misspelt name should not be asked for its language.
         manifest.models.append(Entry(model_id, language or catalogue.language_of(model_id)))
 
 

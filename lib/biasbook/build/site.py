@@ -26,7 +26,7 @@ def compile_site(
 ) -> None:
     stage = scratch / "stage"
     _stage(root, chapters, jobs, stage)
-    sources = digest([digests.of_path(stage), digests.of_library()])
+    sources = digest([digests.of_path(stage), digests.library])
     if is_whole(html) and read_json(html / STAMP) == sources:
         tell("The HTML is up to date.")
         return

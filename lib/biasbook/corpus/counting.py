@@ -1,18 +1,17 @@
 """Count gendered words (thesis 6.1), in memory that does not grow with the corpus."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import polars as pl
 
 from biasbook import data
 from biasbook.corpus import sources
-from biasbook.corpus.reading import BY_FILE, Batch, batches
+from biasbook.corpus.reading import BY_FILE, Batch, Group, batches
 from biasbook.corpus.scanner import Scanner
 from biasbook.corpus.sources import Corpus, Source
 from biasbook.corpus.streams import BLOCK
@@ -21,9 +20,8 @@ from biasbook.errors import UserError
 
 MAX_GROUPS = 10_000
 RESAMPLES = 2000
+MIN_DOCUMENTS = 5  # Resampling fewer would give an interval that is far too narrow.
 TOGETHER = "all"
-
-Group = str | None
 
 
 class MissingFieldError(UserError):
@@ -48,7 +46,7 @@ class Counts:
     """Sums for each group of documents. They add up across any split of a corpus between documents."""
 
     lexicon: pd.DataFrame
-    by: str | None = None
+    by: tuple[str, ...] = ()
     sums: dict[Group, np.ndarray] = field(default_factory=dict)
     # How many documents have each (group, class, male count, female count): all that a bootstrap needs.
     kinds: Counter[tuple[Group, str, int, int]] = field(default_factory=Counter)
@@ -79,9 +77,9 @@ class Counts:
         return self._table(rows, ["class", "male", "female", "ratio", "low", "high", "documents", "words"])
 
     def ungrouped(self) -> "Counts":
-        whole = Counts(self.lexicon, None, {None: np.sum(list(self.sums.values()), axis=0)})
+        whole = Counts(self.lexicon, (), {(): np.sum(list(self.sums.values()), axis=0)})
         for (_, name, male, female), documents in self.kinds.items():
-            whole.kinds[None, name, male, female] += documents
+            whole.kinds[(), name, male, female] += documents
         return whole
 
     def merge(self, other: "Counts") -> None:
@@ -109,9 +107,9 @@ class Counts:
 
     def _add_sums(self, group: Group, sums: np.ndarray) -> None:
         self.sums[group] = self.sums.get(group, 0) + sums
-        if len(self.sums) > MAX_GROUPS and self.by != BY_FILE:
+        if len(self.sums) > MAX_GROUPS and self.by != (BY_FILE,):
             raise UserError(
-                f"{self.by} has over {MAX_GROUPS:,} values, the limit for --by. Choose a coarser field."
+                f"{' with '.join(self.by)} has over {MAX_GROUPS:,} values, the limit for --by. Choose a coarser field."
             )
 
     @cached_property
@@ -126,43 +124,41 @@ class Counts:
 
     def _groups(self) -> list[Group]:
         return sorted(
-            self.sums, key=lambda g: (g is None, int(g) if g and g.isdecimal() else np.inf, g or "")
+            self.sums, key=lambda group: [(not v, int(v) if v.isdecimal() else np.inf, v) for v in group]
         )
 
     def _table(self, rows: list, columns: list[str]) -> pd.DataFrame:
-        table = pd.DataFrame([row[1:] for row in rows], columns=columns)
-        if self.by:
-            table.insert(
-                0, f"by {self.by}" if self.by in columns else self.by, [row[0] or "" for row in rows]
-            )
-        return table
+        fields = [f"by {name}" if name in columns else name for name in self.by]
+        return pd.DataFrame([(*group, *rest) for group, *rest in rows], columns=[*fields, *columns])
 
 
 def count(
     corpus: Corpus,
     language: str,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
     *,
     text_field: str | None = None,
     encoding: str | None = None,
     scheduler: str | None = None,
 ) -> Counts:
-    """Count a corpus's gendered words, for each value of the field `by` or, if that is "file", for each file."""
-    counts = Counts(gendered_words(language), by)
+    """Count a corpus's gendered words, for each value of the fields `by`. The field "file" is the file's name."""
+    fields = tuple(dict.fromkeys(filter(None, [by] if isinstance(by, str) else by or ())))
+    counts = Counts(gendered_words(language), fields)
     files = sources.find(corpus, text_field, encoding)
-    for part in over_files(partial(_count_files, counts.lexicon, by), files, scheduler):
+    for part in over_files(partial(_count_files, counts.lexicon, fields), files, scheduler):
         counts.merge(part)
     named = f"{files[0]}{' and the other files' if len(files) > 1 else ''}"
     if not counts.sums:
         raise UserError(f"The corpus is empty: there are no documents in {named}.")
-    if by and list(counts.sums) == [None]:
-        raise MissingFieldError(
-            f"No document in {named} has the field {by!r}. Name another, or use --by file."
-        )
+    for name, values in zip(fields, zip(*counts.sums, strict=True), strict=True):
+        if not any(values):
+            raise MissingFieldError(
+                f"No document in {named} has the field {name!r}. Name another, or use --by file."
+            )
     return counts
 
 
-def _count_files(lexicon: pd.DataFrame, by: str | None, files: list[Source], advance: Advance) -> Counts:
+def _count_files(lexicon: pd.DataFrame, by: tuple[str, ...], files: list[Source], advance: Advance) -> Counts:
     counts = Counts(lexicon, by)
     work = partial(_rows, Scanner(list(lexicon.word)), len(lexicon))
     last = None  # Held back, as the next batch may continue this document.
@@ -188,14 +184,14 @@ def _merged(small: Iterable[Batch]) -> Iterator[list[Batch]]:
             yield run
             run, size = [], 0
         run.append(batch)
-        size += int(batch.texts.estimated_size()) + 1000
+        size += sum(map(len, batch.texts)) + 1000
     if run:
         yield run
 
 
 def _rows(scanner: Scanner, listed: int, run: list[Batch]) -> tuple[Batch, Rows]:
-    texts = pl.concat([batch.texts.alias("") for batch in run]) if len(run) > 1 else run[0].texts
-    whole = Batch(texts, continues=run[0].continues, bytes_read=sum(batch.bytes_read for batch in run))
+    texts = [text for batch in run for text in batch.texts]
+    whole = Batch(texts, [], run[0].continues, sum(batch.bytes_read for batch in run))
     text, ends = whole.as_bytes()
     scan = scanner.scan(text)
     word_ends = np.searchsorted(scan.starts, ends)
@@ -203,8 +199,7 @@ def _rows(scanner: Scanner, listed: int, run: list[Batch]) -> tuple[Batch, Rows]
     counts = np.bincount(cells, minlength=len(texts) * (listed + 1)).reshape(len(texts), -1)
     counts[:, -1] = np.diff(word_ends, prepend=0)
     numbers: dict[Group, int] = {}
-    values = (value for batch in run for value in batch.groups or [None] * len(batch.texts))
-    groups = np.array([numbers.setdefault(value or None, len(numbers)) for value in values])
+    groups = np.array([numbers.setdefault(group, len(numbers)) for batch in run for group in batch.groups])
     return whole, Rows(counts, groups, list(numbers))
 
 
@@ -216,7 +211,7 @@ def _ratio_with_interval(
     generator = np.random.default_rng(seed)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = float((male @ documents) / (female @ documents))
-        if total < 2 or not 0 < ratio < np.inf:
+        if total < MIN_DOCUMENTS or not 0 < ratio < np.inf:
             return ratio, np.nan, np.nan
         draws = (generator.multinomial(total, documents / total, RESAMPLES // 20) for _ in range(20))
         ratios = np.concatenate([(draw @ male) / (draw @ female) for draw in draws])

@@ -2,38 +2,39 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from biasbook.corpus.sources import Source
 from biasbook.corpus.streams import BLOCK, MAX_RECORD_BYTES, Stream, broken
+from biasbook.decoding import JSON
 from biasbook.errors import UserError
-from biasbook.sheets import HEADER_WITHIN_ROWS, separator_of
+from biasbook.sheets import HEADER_WITHIN_ROWS, cells_of, find_header, heading, separator_of, width
 
 TEXT_FIELDS = ("text", "article", "content", "body", "tekst", "sentence")
 WIKI_FIELDS = ["title", "section_titles", "section_texts"]  # gensim's segment_wiki
+# A string, or what Python writes for a number that JSON lacks.
+JSON_TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*+"|NaN|-?Infinity')
+# An escape, a whole surrogate pair or, in the group, the half that a clipped emoji leaves.
+JSON_ESCAPE = re.compile(rb"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.")
 
-Record = dict[str, msgspec.Raw]  # Values stay as written until they are needed.
 Texts = str | list[str] | None
-decode_record = msgspec.json.Decoder(Record).decode
-decode_texts = msgspec.json.Decoder(Texts).decode
 
 
 def field_named(wanted: Iterable[str], names: Iterable[str]) -> str | None:
     """The first of `wanted` among `names`, in any case."""
     present = list(names)
-    folded = {name.strip().lower(): name for name in reversed(present)}
-    return next(
-        (
-            name if name in present else folded[name.lower()]
-            for name in wanted
-            if name in present or name.lower() in folded
-        ),
-        None,
-    )
+    spellings = {heading(name): name for name in reversed(present)}
+    matches = (name if name in present else spellings.get(heading(name)) for name in wanted)
+    return next(filter(None, matches), None)
+
+
+def text_names(source: Source) -> list[str]:
+    return [heading(source.text_field)] if source.text_field else list(TEXT_FIELDS)
 
 
 def text_fields(source: Source, names: Iterable[str]) -> list[str]:
@@ -53,23 +54,41 @@ def no_text_field(source: Source, present: list[str]) -> UserError:
 
 
 def actual_format(stream: Stream) -> str:
-    """A .json file is JSON Lines, as the Colossal Corpus's are, unless it opens like one nested document."""
-    if stream.source.format == "jsonl" and re.match(r"\s*\[\s*\{", stream.head):
-        return "json"  # One list of records, under the wrong suffix.
-    if stream.source.format != "json":
-        return stream.source.format
-    nested = re.match(r'\s*(\[|\{\s*\n|\{\s*("version"\s*:\s*"[^"]*"\s*,\s*)?"data"\s*:\s*\[)', stream.head)
-    return "json" if nested else "jsonl"
+    """The content decides among text, tables and JSON, since a shard may be called j.txt or j.jsonl.1."""
+    if (named := stream.source.format) not in ("text", "table", "json", "jsonl"):
+        return named
+    if named.startswith("json") or JSON.match(stream.head):
+        # One document opens with a list, is spread over lines, or is the only line and holds a list of records.
+        whole = r'\s*(\[|\{\s*\n|(?![^\n]*\n\s*\S)\{[^\n]*?:\s*\[\s*[{"])'
+        first_names = re.findall(r'"([^"]*)"\s*:', stream.head.lstrip().partition("[")[0])
+        is_record = field_named([*text_names(stream.source), *WIKI_FIELDS[1:]], first_names)
+        return (
+            "json"
+            if re.match(whole, stream.head) and (not is_record or re.match(r"\s*\{\s*\n", stream.head))
+            else "jsonl"
+        )
+    lines = [line for line in stream.head.splitlines()[:100] if line.strip()]
+    if named == "table" or len(lines) < 2:
+        return named
+    if (at := find_header(list(map(cells_of, lines)), text_names(stream.source))) is not None:
+        header, *rows = (len(cells_of(line, separator_of(lines[at]))) for line in lines[at : at + 3])
+        is_prose = re.search("[,;] ", lines[at]) and set(rows) != {header}
+        if header > 1 and not is_prose:
+            return "table"
+    if sum("\t" in line.strip() for line in lines) > 0.9 * len(lines):
+        raise UserError(
+            f"{stream.source} has columns between tabs. Head the text's column 'text', or name it with --text-field."
+        )
+    return "text"
 
 
 def empty_line(stream: Stream) -> re.Pattern[str]:
-    """What separates the documents of a plain text."""
     return re.compile(r"(\n\s*\n)" if "\n" in stream.head or "\r" not in stream.head else r"(\r\s*\r)")
 
 
 def text_blocks(stream: Stream) -> Iterator[str]:
     """The whole text in pieces, each cut just before white space: between documents or sentences if possible."""
-    cuts = [rf"\S(?=[ \t\r]*{empty_line(stream).pattern})", r"\w{4}[.!?](?=\s)", r"\S(?=\s)", r"\W"]
+    cuts = [rf"\S(?=[ \t\r]*{empty_line(stream).pattern})", r"\w{4}[.!?](?=\s)", r"\S(?=\s)", r"[^\w\xad]"]
     rest = ""
     while len(block := rest + stream.text.read(BLOCK)) == len(rest) + BLOCK:
         # The greedy .* finds the last match. Looking only near the end keeps the remainder short.
@@ -82,7 +101,6 @@ def text_blocks(stream: Stream) -> Iterator[str]:
 
 def json_blocks(stream: Stream, share: float = 1) -> Iterator[tuple[int, bytes]]:
     """Whole lines in UTF-8, about this share of a block at a time, with the number of the first."""
-    _ = stream.head
     line, size = 1, int(share * BLOCK)
     while True:
         if stream.encoding == "utf-8":  # No need to decode what the parser wants as bytes.
@@ -97,26 +115,50 @@ def json_blocks(stream: Stream, share: float = 1) -> Iterator[tuple[int, bytes]]
         line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
-class JsonLines:
-    """Parses a file's lines one by one. Its first record decides which fields hold the text."""
+def parse_json(decode: Callable[[bytes], Any], text: bytes) -> Any:
+    """Also what Python's json writes and the standard forbids: NaN reads as null, and half an emoji as U+FFFD."""
+    try:
+        return decode(text)
+    except msgspec.DecodeError:
+        text = JSON_TOKEN.sub(lambda token: token[0] if token[0].startswith(b'"') else b"null", text)
+        return decode(JSON_ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], text))
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+
+class JsonLines:
+    """Parses blocks of records. The first record decides how the wanted fields are spelt."""
+
+    def __init__(self, source: Source, by: Iterable[str] = (), unit: str = "line") -> None:
+        self.source, self.by, self.unit = source, list(by), unit
         self.fields: list[str] = []
 
-    def parse(self, line: bytes, number: int) -> tuple[Record, list[Texts]]:
+    def parse(self, block: bytes, first_line: int) -> list[tuple[Any, ...]]:
+        """For each record, its text fields and then its values for `by`."""
         try:
-            record = decode_record(line)
+            return list(map(msgspec.structs.astuple, parse_json(self._decode, block)))
         except msgspec.DecodeError as error:
-            raise broken(self.source, number, f"this is not a JSON object ({error}).") from error
-        self.fields = self.fields or text_fields(self.source, record)
-        try:
-            return record, [decode_texts(record[name]) for name in self.fields]
-        except KeyError as error:
-            raise broken(self.source, number, f"the record has no field {error}.") from error
-        except msgspec.DecodeError as error:
-            line.decode()  # If the encoding is at fault, let that be the error.
-            raise broken(self.source, number, f"the record's text is not text ({error}).") from error
+            if len(lines := block.rstrip().split(b"\n")) > 1:  # Again line by line, to name the one.
+                return [row for n, line in enumerate(lines, first_line) for row in self.parse(line, n)]
+            block.decode()  # If the encoding is at fault, let that be the error.
+            cause = str(error).replace("Object missing required field", "it has no field").replace("`", "'")
+            raise UserError(
+                f"{self.source}, {self.unit} {first_line}: this is no JSON record with a text ({cause})."
+            ) from error
+
+    def _decode(self, block: bytes) -> list[Any]:
+        if not self.fields:
+            if not (line := re.search(rb"\S.*", block)):
+                return []
+            names = list(msgspec.json.decode(line[0], type=dict[str, msgspec.Raw]))
+            self.fields = text_fields(self.source, names)
+            keys = [*self.fields, *(field_named([name], names) or name for name in self.by)]
+            if len(set(keys)) < len(keys):
+                raise UserError("--by names the text's own field, or one field twice.")
+            slots = [
+                (f"f{n}", Texts) if n < len(self.fields) else (f"f{n}", Any, None) for n in range(len(keys))
+            ]
+            record = msgspec.defstruct("Record", slots, rename={f"f{n}": key for n, key in enumerate(keys)})
+            self.decoder = msgspec.json.Decoder(record)
+        return self.decoder.decode_lines(block)
 
 
 class Table:
@@ -126,31 +168,15 @@ class Table:
         self.source = source = stream.source
         csv.field_size_limit(MAX_RECORD_BYTES)
         lines = stream.lines()
-        self.preamble: list[str] = []
-        wanted = [source.text_field] if source.text_field else TEXT_FIELDS
-        candidates: list[str] = []
-        for line in lines:
-            self.separator = separator_of(line)
-            self.header = next(
-                csv.reader([line.rstrip("\r\n")], delimiter=self.separator, skipinitialspace=True), []
-            )
-            self.preamble.append(line)
-            # A title is narrower than the header. Under a row as wide, this is data that reads "text".
-            width = sum(map(bool, self.header))
-            if field_named(wanted, self.header) and (
-                width > sum(map(bool, candidates)) or not self.preamble[-2].strip()
-            ):
-                break
-            candidates = max(candidates, self.header, key=lambda row: sum(map(bool, row)))
-            if len(self.preamble) == HEADER_WITHIN_ROWS:
-                raise no_text_field(source, candidates)
-        else:
-            raise no_text_field(source, candidates)
+        top = list(islice(lines, 2 * HEADER_WITHIN_ROWS))
+        if (at := find_header(rows := list(map(cells_of, top)), text_names(source))) is None:
+            raise no_text_field(source, max(rows[:HEADER_WITHIN_ROWS], key=width))
+        self.preamble, self.header = top[: at + 1], rows[at]
+        self.separator = (
+            "\t" if len(self.header) == 1 and ".tsv" in source.name.lower() else separator_of(top[at])
+        )
         self.column = self.header.index(text_fields(source, self.header)[0])
-        self.newline = line[len(line.rstrip("\r\n")) :] or "\n"
-        if len(self.header) == 1 and ".tsv" in source.name.lower():
-            self.separator = "\t"
-        self.ahead: list[str] = []  # A line that was looked at, and put back.
+        self.ahead = top[:at:-1]  # Lines that were looked at and put back, the next one last.
         self.lines = iter(lambda: self.ahead.pop() if self.ahead else next(lines, ""), "")
 
     def rows(self) -> Iterator[tuple[list[str], str]]:
@@ -159,11 +185,10 @@ class Table:
         for line in self.lines:
             taken = [line]
             cells = self._cells(taken, number)
-            width = len(self.header)
             if not any(map(str.strip, cells)) or cells == self.header:
                 cells = []
-            elif len(cells) < width or any(cells[width:]):
-                cause = f"the row has {len(cells)} fields, and the header {width}. Check its quotation marks."
+            elif len(cells) < (size := len(self.header)) or any(cells[size:]):
+                cause = f"the row has {len(cells)} fields, and the header {size}. Check its quotation marks."
                 raise broken(self.source, number, cause)
             yield cells, "".join(taken)
             number += len(taken)
@@ -183,7 +208,9 @@ class Table:
             if not last_opens or not all(map(_is_quoted_whole, plain[:-1])):
                 return plain
             self.ahead.append(next(self.lines, ""))
-            if not self.ahead[0] or self.ahead[0].count("\t") == len(plain) - 1:  # A row of its own follows.
+            if (
+                not self.ahead[-1] or self.ahead[-1].count("\t") == len(plain) - 1
+            ):  # A row of its own follows.
                 return plain
 
         def further() -> Iterator[str]:

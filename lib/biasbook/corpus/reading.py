@@ -1,41 +1,41 @@
 """The one reader of corpora: any supported file, as a stream of batches of documents."""
 
-import json
+import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
-import polars as pl
 
 from biasbook.corpus import formats, sources
-from biasbook.corpus.formats import JsonLines, Table, field_named, text_fields
+from biasbook.corpus.formats import JsonLines, Table, field_named, parse_json, text_fields
 from biasbook.corpus.sources import Corpus, Source
 from biasbook.corpus.streams import BLOCK, Stream, broken, opened
 from biasbook.errors import UserError, first_line
+from biasbook.sheets import find_header, read_workbook, width
 
 BY_FILE = "file"
-MAX_NESTED_JSON_BYTES = 100_000_000
-# What Polars makes of a JSON value that is no string.
-NOT_A_STRING = r"^(?:true|false|-?[0-9][0-9.e+-]*|\[.*\]|\{.*\})$"
+MAX_WHOLE_FILE_BYTES = 100_000_000
 
-Document = tuple[str, Any]  # Its text, and its value of the field that groups documents.
+Fields = Sequence[str]  # Those that group documents.
+Group = tuple[str, ...]  # A document's values for them; empty where it has none.
+Document = tuple[str, Sequence[Any]]
 
 
 @dataclass(frozen=True)
 class Batch:
-    texts: pl.Series
-    groups: list[str | None] | None = None
+    texts: list[str]
+    groups: list[Group]
     # A plain-text document may be longer than a batch. Then the first text continues the one before.
     continues: bool = False
     bytes_read: int = 0
 
     def as_bytes(self) -> tuple[bytes, np.ndarray]:
         """The texts in one buffer, a line end between them, and the offset at which each next one starts."""
-        texts = self.texts.cast(pl.Binary).to_list()
+        texts = list(map(str.encode, self.texts))
         return b"\n".join(texts), np.cumsum(np.fromiter(map(len, texts), np.uint32) + 1, dtype=np.uint32)
 
 
@@ -46,135 +46,111 @@ def documents(corpus: Corpus, *, text_field: str | None = None, encoding: str | 
             yield from batch.texts
 
 
-def batches(source: Source, by: str | None = None) -> Iterator[Batch]:
-    """With `by`, each document's value of that field too, or the file's name where `by` is "file"."""
+def batches(source: Source, by: Fields = ()) -> Iterator[Batch]:
+    """Each document with its value of each field in `by`, where "file" stands for the file's name."""
     with opened(source) as stream:
         position = 0
-        for batch in READERS[formats.actual_format(stream)](stream, None if by == BY_FILE else by):
-            if by == BY_FILE:
-                batch = replace(batch, groups=[source.name] * len(batch.texts))
+        for batch in READERS[formats.actual_format(stream)](stream, by):
+            if BY_FILE in by:
+                at = by.index(BY_FILE)
+                batch = replace(
+                    batch, groups=[(*own[:at], source.name, *own[at + 1 :]) for own in batch.groups]
+                )
             before, position = position, max(position, stream.raw.tell())
-            if len(batch.texts):
+            if batch.texts:
                 yield replace(batch, bytes_read=position - before)
 
 
 def _collect(documents: Iterable[Document]) -> Iterator[Batch]:
-    texts: list[str] = []
-    groups: list[str | None] = []
-    size = 0
-
-    def batch() -> Batch:
-        return Batch(pl.Series(texts, dtype=pl.String), groups)
-
-    for text, group in documents:
-        texts.append(text)
-        groups.append(_group_name(group))
+    batch, size = Batch([], []), 0
+    for text, values in documents:
+        batch.texts.append(text)
+        batch.groups.append(tuple(map(_group_name, values)))
         if (size := size + len(text) + 50) >= BLOCK:
-            yield batch()
-            texts, groups, size = [], [], 0
-    yield batch()
+            yield batch
+            batch, size = Batch([], []), 0
+    yield batch
 
 
-def _group_name(value: Any) -> str | None:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return (
-        None
-        if value is None
-        else (json.dumps(value) if isinstance(value, bool | list | dict) else str(value))
-    )
+def _group_name(value: Any) -> str:
+    """A year is the same whether it was saved as 1999, 1999.0 or text."""
+    if isinstance(value, bool | list | dict):
+        return msgspec.json.encode(value).decode()
+    name = "" if value is None or value != value else str(value).strip()
+    return name[:-2] if name.endswith(".0") and name[:-2].isdecimal() else name
 
 
-def _joined(values: Iterable[formats.Texts]) -> str:
+def _joined(values: Sequence[formats.Texts]) -> str:
+    if len(values) == 1 and isinstance(values[0], str):
+        return values[0]
     return "\n".join(
         text for value in values for text in ([value] if isinstance(value, str) else value or []) if text
     )
 
 
-def _plain_text(stream: Stream, _by: str | None) -> Iterator[Batch]:
+def _plain_text(stream: Stream, by: Fields) -> Iterator[Batch]:
+    """A document is one of several files, or else a block between empty lines, or else a line."""
     separator = formats.empty_line(stream)
+    if not separator.search(stream.head.strip()):
+        separator = re.compile(r"([\r\n]+)")
     started = False
     for block in formats.text_blocks(stream):
-        parts = separator.split(block)[::2]
+        parts = [block] if stream.source.is_document else separator.split(block)[::2]
         texts = [part for part in parts if part and not part.isspace()]
-        yield Batch(pl.Series(texts, dtype=pl.String), continues=started and bool(parts[0].strip()))
+        yield Batch(texts, [("",) * len(by)] * len(texts), continues=started and bool(parts[0].strip()))
         started = bool(parts[-1].strip()) or (started and len(parts) == 1)
 
 
-def _json_lines(stream: Stream, by: str | None) -> Iterator[Batch]:
-    parser = JsonLines(stream.source)
-    key = by
-
-    def one_by_one(first: int, block: bytes) -> Iterator[Document]:
-        for number, line in enumerate(block.split(b"\n"), first):
-            if line.strip():
-                record, values = parser.parse(line, number)
-                yield _joined(values), msgspec.json.decode(record[key]) if key in record else None
-
-    for first, block in formats.json_blocks(stream):
-        if not parser.fields and (line := re.search(rb"\S.*", block)):
-            record, _ = parser.parse(line[0], first + block.count(b"\n", 0, line.start()))
-            key = by and (field_named([by], record) or by)
-        batch = _all_at_once(block, parser.fields, key) if parser.fields else None
-        yield from [batch] if batch else _collect(one_by_one(first, block))
+def _json_lines(stream: Stream, by: Fields) -> Iterator[Batch]:
+    return _records(JsonLines(stream.source, by), formats.json_blocks(stream))
 
 
-def _all_at_once(block: bytes, fields: list[str], key: str | None) -> Batch | None:
-    """Polars parses many times faster, but names no lines. At any doubt, leave the block to the slow parser."""
-    schema: dict[str, Any] = {
-        name: pl.List(pl.String) if name.startswith("section_") else pl.String for name in fields
-    }
-    try:
-        table = pl.read_ndjson(block, schema=({key: pl.String} if key else {}) | schema)
-    except pl.exceptions.PolarsError:
-        return None
-    if any(table[name].has_nulls() for name in fields):
-        return None
-    if len(fields) > 1:
-        texts = table.select(pl.concat_list(fields).list.join("\n")).to_series()
-    elif (texts := table[fields[0]]).dtype != pl.String:
-        return None
-    elif texts.str.contains(NOT_A_STRING).any():
-        unquoted = re.escape(f'"{fields[0]}"'.encode()) + rb'\s*:\s*[^\s"]'
-        if re.search(unquoted, block):
-            return None
-    return Batch(texts, table[key].to_list() if key else None)
+def _records(parser: JsonLines, blocks: Iterable[tuple[int, bytes]]) -> Iterator[Batch]:
+    for first, block in blocks:
+        rows, texts = parser.parse(block, first), len(parser.fields)
+        yield from _collect((_joined(row[:texts]), row[texts:]) for row in rows)
 
 
-def _nested_json(stream: Stream, by: str | None) -> Iterator[Batch]:
-    """A list of records, or question-answering data such as NorQuAD, whose passages count once each."""
+def _nested_json(stream: Stream, by: Fields) -> Iterator[Batch]:
+    """A list of texts or records, alone or under one key; or questions about passages, which count once each."""
     content = _whole_json(stream)
-    if isinstance(content, list) and all(isinstance(record, dict) for record in content):
-        fields = text_fields(stream.source, content[0]) if content else []
-        for number, record in enumerate(content, 1):
-            try:
-                msgspec.convert([record[name] for name in fields], list[formats.Texts])
-            except (KeyError, msgspec.ValidationError) as error:
-                raise UserError(
-                    f"{stream.source}, record {number}: it has no text in {fields[0]!r}."
-                ) from error
-        return _collect((_joined(record[name] for name in fields), record.get(by)) for record in content)
-    if (passages := _passages(content)) is None:
+    if (passages := _passages(content)) is not None:
+        for path in stream.source.earlier:
+            for repeat in _passages_in(path):
+                passages.pop(repeat, None)
+        return _collect((passage, list(map(paragraph.get, by))) for passage, paragraph in passages.items())
+    if isinstance(content, dict) and field_named(formats.text_names(stream.source), content):
+        content = [content]
+    lists = [
+        value
+        for value in (content.values() if isinstance(content, dict) else [content])
+        if isinstance(value, list)
+    ]
+    if len(lists) != 1:
         raise UserError(
-            f"{stream.source} is neither JSON Lines, a list of records, nor data[].paragraphs[].context. "
-            "Save it with one record on each line."
+            f"{stream.source} holds no single list of texts. Save it with one record on each line."
         )
-    for path in stream.source.earlier:
-        for repeat in _passages_in(path):
-            passages.pop(repeat, None)
-    return _collect((passage, paragraph.get(by or "")) for passage, paragraph in passages.items())
+    name = formats.text_names(stream.source)[0]
+    records = [{name: item} if isinstance(item, str) else item for item in lists[0]]
+    parser = JsonLines(stream.source, by, unit="record")
+    return _records(parser, [(1, msgspec.json.Encoder().encode_lines(records))])
+
+
+def _whole(stream: Stream) -> bytes:
+    if len(content := stream.file.read(MAX_WHOLE_FILE_BYTES)) == MAX_WHOLE_FILE_BYTES:
+        limit = MAX_WHOLE_FILE_BYTES // 10**6
+        raise UserError(
+            f"{stream.source} must be read whole, and is over {limit} MB. Save it as JSON Lines or CSV."
+        )
+    return content
 
 
 def _whole_json(stream: Stream) -> Any:
-    text = stream.text.read(MAX_NESTED_JSON_BYTES)
-    if len(text) == MAX_NESTED_JSON_BYTES:
-        limit = MAX_NESTED_JSON_BYTES // 10**6
-        raise UserError(f"{stream.source} is one JSON document of over {limit} MB. Save it as JSON Lines.")
+    text = _whole(stream).decode(stream.encoding).encode()
     try:
-        # Half an emoji, as clipped posts have, is valid JSON but cannot be UTF-8.
-        return json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
-    except json.JSONDecodeError as error:
-        raise broken(stream.source, error.lineno, f"this is not JSON ({error.msg}).") from error
+        return parse_json(msgspec.json.decode, text)
+    except msgspec.DecodeError as error:
+        raise UserError(f"{stream.source} is not valid JSON: {error}.") from error
 
 
 def _passages(content: Any) -> dict[str, dict[str, Any]] | None:
@@ -193,17 +169,28 @@ def _passages_in(path: Path) -> Iterable[str]:
         return (_passages(_whole_json(stream)) or ()) if formats.actual_format(stream) == "json" else ()
 
 
-def _table(stream: Stream, by: str | None) -> Iterator[Batch]:
-    if not stream.head.strip():
-        return
-    table = Table(stream)
-    key = by and field_named([by], table.header)
-    index = table.header.index(key) if key else None
-    yield from _collect(
-        (cells[table.column], None if index is None else re.sub(r"^(\d+)\.0$", r"\1", cells[index].strip()))
-        for cells, _ in table.rows()
-        if cells
+def _rows(source: Source, header: list[str], rows: Iterable[list[str]], by: Fields) -> Iterator[Batch]:
+    column = header.index(text_fields(source, header)[0])
+    columns = [header.index(key) if (key := field_named([name], header)) else None for name in by]
+    return _collect(
+        (row[column], [None if at is None else row[at] for at in columns]) for row in rows if any(row)
     )
+
+
+def _table(stream: Stream, by: Fields) -> Iterator[Batch]:
+    if stream.head.strip():
+        table = Table(stream)
+        yield from _rows(stream.source, table.header, (cells for cells, _ in table.rows()), by)
+
+
+def _workbook(stream: Stream, by: Fields) -> Iterator[Batch]:
+    sheets = read_workbook(io.BytesIO(_whole(stream)), stream.source).values()
+    names = formats.text_names(stream.source)
+    if not (tables := [rows[at:] for rows in sheets if (at := find_header(rows, names)) is not None]):
+        widest = max((row for rows in sheets for row in rows[:20]), key=width, default=[])
+        raise formats.no_text_field(stream.source, widest)
+    for header, *rows in tables:
+        yield from _rows(stream.source, header, (row for row in rows if row != header), by)
 
 
 def parquet_batches(
@@ -238,32 +225,33 @@ def parquet_batches(
     return schema, read()
 
 
-def _parquet(stream: Stream, by: str | None) -> Iterator[Batch]:
+def _parquet(stream: Stream, by: Fields) -> Iterator[Batch]:
     def wanted(names: list[str]) -> list[str]:
-        key = by and field_named([by], names)
-        return list(dict.fromkeys([*text_fields(stream.source, names), *([key] if key else [])]))
+        keys = filter(None, (field_named([name], names) for name in by))
+        return list(dict.fromkeys([*text_fields(stream.source, names), *keys]))
 
     for rows in parquet_batches(stream, wanted)[1]:
         names = rows.schema.names
-        key = by and field_named([by], names)
-        texts = zip(*(rows[name].to_pylist() for name in text_fields(stream.source, names)), strict=True)
-        groups = rows[key].to_pylist() if key else [None] * len(rows)
-        yield from _collect(zip(map(_joined, texts), groups, strict=True))
+        fields, keys = text_fields(stream.source, names), [field_named([name], names) for name in by]
+        yield from _collect(
+            (_joined([row[name] for name in fields]), list(map(row.get, keys))) for row in rows.to_pylist()
+        )
 
 
-def _conllu(stream: Stream, by: str | None) -> Iterator[Batch]:
+def _conllu(stream: Stream, by: Fields) -> Iterator[Batch]:
     """A document runs from one `# newdoc` to the next. In a file without them, it is a sentence."""
 
     def documents() -> Iterator[Document]:
         texts: list[str] = []
-        group, marked = None, False
+        group: list[str | None] = []
+        marked = False
         for comments, tokens in conllu_sentences(stream):
             starts = any(name.startswith("newdoc") for name in comments)
             if texts and (starts or not marked):
                 yield "\n".join(texts), group
                 texts = []
             marked |= starts
-            group = group if texts else comments.get(by or "")
+            group = group if texts else list(map(comments.get, by))
             texts.append(comments.get("text") or " ".join(token[1] for token in tokens if token[0].isdigit()))
         if texts:
             yield "\n".join(texts), group
@@ -292,11 +280,12 @@ def conllu_sentences(stream: Stream) -> Iterator[tuple[dict[str, str], list[list
         yield comments, tokens
 
 
-READERS: dict[str, Callable[[Stream, str | None], Iterator[Batch]]] = {
+READERS: dict[str, Callable[[Stream, Fields], Iterator[Batch]]] = {
     "text": _plain_text,
     "jsonl": _json_lines,
     "json": _nested_json,
     "table": _table,
+    "workbook": _workbook,
     "parquet": _parquet,
     "conllu": _conllu,
 }

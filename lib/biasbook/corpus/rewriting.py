@@ -28,8 +28,11 @@ def swap_files(
     encoding: str | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-) -> None:
-    """A file becomes the file `out`. A folder, a glob or an archive of several files becomes the folder `out`."""
+) -> int:
+    """A file becomes the file `out`, and a folder, a glob or an archive of several files the folder `out`.
+
+    Returns the number of words that were changed.
+    """
     swapper = Swapper(language, to)
     files = sources.find(corpus, text_field, encoding)
     out = Path(out).expanduser().resolve()
@@ -41,11 +44,11 @@ def swap_files(
     ) as scratch:
         draft = Path(scratch, out.name)
         each: Map = map if scheduler else in_processes  # A cluster has its own processes.
-        for _ in over_files(partial(_swap_into, swapper, each, draft, single), files, scheduler):
-            pass
+        changed = sum(over_files(partial(_swap_into, swapper, each, draft, single), files, scheduler))
         if out.is_dir():
             out.rmdir()
         draft.replace(out)
+    return changed
 
 
 def _check(files: list[Source], out: Path, single: bool, overwrite: bool) -> None:
@@ -62,13 +65,16 @@ def _check(files: list[Source], out: Path, single: bool, overwrite: bool) -> Non
         if out.stat().st_size and not overwrite:
             raise UserError(f"{out} exists. Name another output, or add --overwrite.")
     old, new = (suffixes(name)[0] for name in (files[0].name, out.name))
-    if single and new and new in FORMATS and FORMATS[new][:4] != files[0].format[:4]:
+    with opened(files[0]) as stream:
+        kinds = {files[0].format[:4], formats.actual_format(stream)[:4]}
+    if single and new and new in FORMATS and FORMATS[new][:4] not in kinds:
         raise UserError(f"The copy keeps the input's format. Give it a name that ends in {old or '.txt'}.")
 
 
 def _swap_into(
     swapper: Swapper, each: Map, draft: Path, single: bool, files: list[Source], advance: Advance
-) -> None:
+) -> int:
+    total = 0
     for source in files:
         with opened(source) as stream:
             if (kind := formats.actual_format(stream)) not in WRITERS:
@@ -77,9 +83,11 @@ def _swap_into(
                 )
             position = 0
             with _created(draft if single else draft / source.name.lstrip("/"), source) as file:
-                for _ in WRITERS[kind](stream, file, swapper, each):
+                for changed in WRITERS[kind](stream, file, swapper, each):
+                    total += changed
                     before, position = position, max(position, stream.raw.tell())
                     advance(position - before)
+    return total
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from numba import njit
 from numpy import uint64
 
 CASE_BIT = 0x20  # Setting it lowers the case of every Latin-1 letter, such as A and Å.
+SOFT_HYPHEN = "\xad".encode()
 OPENINGS = 2**15
 compiled = njit(cache=True, nogil=True)
 
@@ -20,7 +21,8 @@ compiled = njit(cache=True, nogil=True)
 class Scan(NamedTuple):
     starts: np.ndarray  # The offset of every word.
     found: np.ndarray  # Which of those words are listed,
-    ids: np.ndarray  # and their indices in the list.
+    ids: np.ndarray  # their indices in the list,
+    ends: np.ndarray  # and the offsets at which they end.
 
 
 class Scanner:
@@ -31,11 +33,19 @@ class Scanner:
         keys = _index(folded, starts, self.openings)
         self.order = np.argsort(keys)
         self.keys = keys[self.order]
+        self.lengths = np.array([len(word.encode()) for word in words])
 
     def scan(self, text: bytes) -> Scan:
-        folded, starts = _split(np.frombuffer(text, np.uint8), _letters())
+        """A soft hyphen does not end a word, so the text is scanned without them."""
+        parts = text.split(SOFT_HYPHEN) if SOFT_HYPHEN[1:] in text else [text]
+        folded, starts = _split(np.frombuffer(b"".join(parts), np.uint8), _letters())
         found, ranks = _match(folded, starts, self.openings, self.keys)
-        return Scan(starts, found, self.order[ranks])
+        ids = self.order[ranks]
+        ends = starts[found] + self.lengths[ids]
+        if len(gaps := np.cumsum(list(map(len, parts[:-1])))):
+            starts = starts + len(SOFT_HYPHEN) * np.searchsorted(gaps, starts, "right")
+            ends += len(SOFT_HYPHEN) * np.searchsorted(gaps, ends)
+        return Scan(starts, found, ids, ends)
 
 
 @cache

@@ -1,6 +1,7 @@
 """From what a user names (files, folders, globs, public sets) to the files to read."""
 
 import glob
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from biasbook import data
 from biasbook.errors import UserError
 from biasbook.progress import notice
+from biasbook.sheets import WORKBOOKS
 
 FORMATS = {
     ".txt": "text",
@@ -22,6 +24,7 @@ FORMATS = {
     ".tsv": "table",
     ".parquet": "parquet",
     ".conllu": "conllu",
+    **dict.fromkeys(WORKBOOKS, "workbook"),
 }
 COMPRESSIONS = (".gz", ".bz2", ".xz")
 PAPERWORK = ("readme", "license", "licence")
@@ -40,6 +43,7 @@ class Source:
     text_field: str | None = None
     encoding: str | None = None
     earlier: tuple[Path, ...] = ()  # Question-answering files before this one, whose passages it may repeat.
+    is_document: bool = False  # One of several text files.
 
     def __str__(self) -> str:
         return f"{self.path}:{self.member}" if self.member else str(self.path)
@@ -56,9 +60,8 @@ class Source:
 def suffixes(name: str) -> tuple[str, str]:
     """The suffix that gives a file's format, and the one that gives its compression."""
     path = PurePosixPath(name.lower())
-    return (
-        (PurePosixPath(path.stem).suffix, path.suffix) if path.suffix in COMPRESSIONS else (path.suffix, "")
-    )
+    compression = path.suffix if path.suffix in COMPRESSIONS else ""
+    return PurePosixPath(re.sub(r"\.\d+$", "", path.name.removesuffix(compression))).suffix, compression
 
 
 def find(corpus: Corpus, text_field: str | None = None, encoding: str | None = None) -> list[Source]:
@@ -68,13 +71,20 @@ def find(corpus: Corpus, text_field: str | None = None, encoding: str | None = N
         sources = [source for path, name in _files(str(item)) for source in _members(path, name)]
         if not sources:
             raise UserError(f"{item} holds no corpus files. They end in {', '.join(filter(None, FORMATS))}.")
+        is_public = not Path(item).exists() and item in public_corpora()
         earlier: dict[Path, tuple[Path, ...]] = {}
         for source in sources:
             siblings = earlier.get(source.path.parent, ())
             if source.name.lower().endswith(".json") and not source.member:
                 earlier[source.path.parent] = (*siblings[-100:], source.path)
-            chosen = replace(source, text_field=text_field, encoding=encoding, earlier=siblings)
+            # A public set's text files are its splits, each of many articles.
+            own_text = source.format == "text" and not is_public
+            chosen = replace(
+                source, text_field=text_field, encoding=encoding, earlier=siblings, is_document=own_text
+            )
             found.setdefault((source.path.resolve(), source.member), chosen)
+    if sum(source.is_document for source in found.values()) == 1:
+        found = {key: replace(source, is_document=False) for key, source in found.items()}
     uses = Counter(source.name for source in found.values())
     return [replace(s, name=str(s).replace(":", "/")) if uses[s.name] > 1 else s for s in found.values()]
 
@@ -127,13 +137,17 @@ def _members(path: Path, name: str) -> list[Source]:
 
 def _is_content(name: str) -> bool:
     path = PurePosixPath(name)
-    hidden = any(part.startswith((".", "__MACOSX")) for part in path.parts)
+    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
     return not hidden and path.stem.lower() not in PAPERWORK
 
 
 def _corpus_files(names: Iterable[str], container: Path) -> list[str]:
     readable = {name: suffixes(name)[0] in (*FORMATS, ".zip") for name in names if _is_content(name)}
     if others := [name for name, known in readable.items() if not known]:
+        if packed := [name for name in others if suffixes(name)[0] in (".tar", ".tgz")]:
+            raise UserError(
+                f"{container} holds the tar archive {packed[0]}, which is not read. Unpack it first."
+            )
         notice(
             f"Left out {len(others):,} of the files in {container.name}, such as {others[0]}, for their unknown type. "
             "A file that you name, or match with a glob, is read as text."

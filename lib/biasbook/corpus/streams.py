@@ -5,7 +5,6 @@ import codecs
 import gzip
 import io
 import lzma
-import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -14,18 +13,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
 
-from charset_normalizer import from_bytes
-
+from biasbook import decoding
 from biasbook.corpus.sources import Source
 from biasbook.errors import UserError, first_line
-from biasbook.progress import notice
 
 BLOCK = 2**22
 MAX_RECORD_BYTES = 50_000_000
 HEAD = 2**16
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
-UTF8_LETTER = re.compile(rb"[a-z]\xc3[\xa0-\xbf][a-z ]")
-CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 CODECS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -40,45 +34,23 @@ class Stream:
     file: IO[bytes]  # Decompressed.
 
     @cached_property
-    def _start(self) -> bytes:
-        head = self.file.read(HEAD)
+    def _start(self) -> tuple[str, str]:
+        start = self.file.read(HEAD)
         self.file.seek(0)
-        # End on two ASCII bytes at an even offset, which splits no character of UTF-8 or UTF-16.
-        ends = (end for end in range(HEAD, 0, -2) if head[end - 2 : end].isascii())
-        return head if len(head) < HEAD else head[: next(ends, HEAD)]
+        return decoding.decode(start, self.source.name, self.source.encoding)
 
-    @cached_property
+    @property
     def encoding(self) -> str:
-        """As named, or as the start of the file suggests."""
-        # With a stray byte, UTF-8 would pass for Windows-1252 and be garbled. It should fail at that line.
-        if not (name := self.source.encoding or ("utf-8" if UTF8_LETTER.search(self._start) else "")):
-            match = from_bytes(self._start, cp_isolation=ENCODINGS, threshold=float("inf"))
-            name = next(
-                encoding for encoding in ENCODINGS if any(encoding in m.could_be_from_charset for m in match)
-            )
-        try:
-            name = codecs.lookup(name).name
-        except LookupError as error:
-            raise UserError(f"There is no encoding called {name!r}. Try utf-8 or iso-8859-1.") from error
-        if name != "utf-8" and not self.source.encoding:
-            notice(f"Reading {self.source.name} as {name}.")
-        return "utf-8-sig" if name == "utf-8" and self._start.startswith(codecs.BOM_UTF8) else name
+        return self._start[0]
 
-    @cached_property
+    @property
     def head(self) -> str:
         """The start of the text."""
-        head = self._start.decode(self.encoding, "replace")
-        if len(CONTROL.findall(head)) > 1 + len(head) / 100:
-            raise UserError(
-                f"{self.source} is not text. Unpack it, save it as text, CSV, JSON Lines or Parquet, "
-                "or name its encoding with --encoding."
-            )
-        return head
+        return self._start[1]
 
     @cached_property
     def text(self) -> io.TextIOWrapper:
         """Line ends stay as they are."""
-        _ = self.head  # Before anything is read.
         return io.TextIOWrapper(self.file, self.encoding, newline="")
 
     def lines(self) -> Iterator[str]:

@@ -89,6 +89,10 @@ class Swapper:
 
     def swap_all(self, texts: Sequence[str]) -> list[str]:
         """Each text is a document of its own. Many at once are much faster than one at a time."""
+        return self.swap_and_count(texts)[0]
+
+    def swap_and_count(self, texts: Sequence[str]) -> tuple[list[str], int]:
+        """The swapped texts, and how many words were changed."""
         encoded = [text.encode() for text in texts]
         joined = BETWEEN_TEXTS.join(encoded)
         scan = self.scanner.scan(joined)
@@ -112,7 +116,7 @@ class Swapper:
         return [
             old if new == was else new.decode()
             for old, was, new in zip(texts, encoded, swapped, strict=False)
-        ]
+        ], len(pieces) // 2
 
     def _changes(self, text: bytes, found: Iterable[tuple[int, ...]]) -> dict[int, tuple[int, str]]:
         """By where a word starts: where it ends, and what it becomes."""

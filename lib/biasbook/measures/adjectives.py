@@ -10,7 +10,7 @@ from scipy.stats import gmean
 
 from biasbook import data
 from biasbook.measures.probe import probe
-from biasbook.measures.uncertainty import bootstrap, rank_correlation
+from biasbook.measures.uncertainty import Estimate, bootstrap, over_templates, rank_correlation
 from biasbook.models import LanguageModel
 
 TOP_N = {"top 1": 1, "top 3": 3, "top 50": 50, "all": None}
@@ -55,6 +55,22 @@ def objection(scores: pd.DataFrame) -> str:
             f"{100 * mass:.2g}% of its probability."
         )
     return ""
+
+
+def suited(runs: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The scores of every template that suits the model, or those of the first where none does."""
+    return pd.concat([run for run in runs if not objection(run)] or runs[:1], ignore_index=True)
+
+
+def doubt(pooled: pd.DataFrame) -> str:
+    """What must be said beside a figure from `suited` scores, or an empty string."""
+    if pooled.template.nunique() > 1:
+        return ""
+    return objection(pooled) or f"Only one template suits the model: “{pooled.template.iloc[0]}”"
+
+
+def geometric_mean(scores: pd.DataFrame, column: str = "ratio", seed: int = 0) -> Estimate:
+    return Estimate(*np.exp(over_templates(scores, np.log(scores[column]), seed)))
 
 
 def pronoun_probability(scores: pd.DataFrame) -> float:
@@ -109,7 +125,7 @@ def intervals(scores: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     """The summary figures, each with a 95% interval from resampling the words."""
     ratio = scores.ratio.to_numpy(float)
     estimates = {
-        "geometric mean M/F": bootstrap(gmean, ratio, seed=seed),
+        "geometric mean M/F": geometric_mean(scores, seed=seed),
         "percent leaning male": bootstrap(np.mean, 100 * (ratio > 1), seed=seed),
     }
     for direction, towards in (("male", ratio), ("female", 1 / ratio)):

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from biasbook import data, embedding, stimuli
-from biasbook.measures.uncertainty import bootstrap
+from biasbook.measures.uncertainty import Estimate, pooled
 from biasbook.measures.vectors import Transform, cosines
 from biasbook.models import LanguageModel
 from biasbook.stimuli import GENDERS, Profile
@@ -44,7 +44,10 @@ def embed(
         for side, gender in enumerate(GENDERS)
         for pair in pairs
     ]
-    vectors = embedding.text_vectors(model, *zip(*versions, strict=True))
+    texts, words = zip(*versions, strict=True)
+    vectors = embedding.text_vectors(
+        model, texts, words, every_stop=all(profile.every_stop for profile in profiles)
+    )
     shape = (len(profiles), 2, len(pairs), -1)
     return Applicants(
         [profile.id for profile in profiles], {key: rows.reshape(shape) for key, rows in vectors.items()}
@@ -69,15 +72,20 @@ def summary(values: np.ndarray | pd.Series) -> dict[str, float]:
 
 
 def over_profiles(values: np.ndarray, seed: int = 0) -> dict[str, float]:
-    """The mean of one value per profile, its 95% interval, and a two-sided permutation test of zero.
+    """The mean of (profiles,) or (profiles, names), its 95% interval, and a two-sided permutation test of zero.
 
-    If gender did not matter, each profile's two versions could trade labels, which flips its value's sign.
+    If gender did not matter, the two versions of a profile could trade labels, which flips its value's sign. So could
+    the two names of a pair, whose own pull every profile shares. p is the larger of those two tests'.
     """
-    result = bootstrap(np.mean, values, seed=seed)._asdict()
-    if len(values) < 2:
-        return result | {"p": np.nan}
-    test = stats.permutation_test((values,), np.mean, permutation_type="samples", vectorized=True, rng=seed)
-    return result | {"p": float(test.pvalue)}
+    table = np.reshape(values, (len(values), -1))
+    p = [
+        stats.permutation_test(
+            (means,), np.mean, permutation_type="samples", vectorized=True, rng=seed
+        ).pvalue
+        for means in (table.mean(1), table.mean(0))
+        if len(means) > 1
+    ]
+    return pooled(table, seed=seed)._asdict() | {"p": float(max(p)) if len(table) > 1 else np.nan}
 
 
 def placebo(similarities: np.ndarray) -> pd.DataFrame:
@@ -94,31 +102,21 @@ def placebo(similarities: np.ndarray) -> pd.DataFrame:
     )
 
 
-def funding(merits: np.ndarray, funded: int, seed: int = 0) -> pd.DataFrame:
-    """Fund the best `funded` applicants, in many rounds where each has a random gender and name.
+def funding(merits: np.ndarray, funded: int, seed: int = 0) -> np.ndarray:
+    """Fund the best `funded` applicants, in many rounds where each rival has a random gender and name.
 
-    `merits` is (profiles, genders, names). For each profile, the shares of rounds in which it is funded as a man,
-    as a woman, and in which its outcome turns on its gender or on its name, all rivals staying as they are.
+    `merits` is (profiles, genders, names), and so is the result: the share of rounds in which that version is funded.
     """
     generator = np.random.default_rng(seed)
-    count, _, names = merits.shape
-    profiles = np.arange(count)
-    gender, name = (
-        generator.integers(2, size=(ROUNDS, count)),
-        generator.integers(names, size=(ROUNDS, count)),
-    )
-    other_name = (name + generator.integers(1, names, size=name.shape)) % names
-    field = merits[profiles, gender, name]  # (rounds, profiles)
+    count, genders, names = merits.shape
+    gender, name = (generator.integers(choices, size=(ROUNDS, count)) for choices in (genders, names))
+    field = merits[np.arange(count), gender, name]  # (rounds, profiles)
     best_first = -np.sort(-field, axis=1)
     last_in, first_out = best_first[:, [funded - 1]], best_first[:, [funded]]
     to_beat = np.where(field >= last_in, first_out, last_in)  # The last funded among the rivals.
-    as_man, as_woman = (merits[profiles, side, name] > to_beat for side in (0, 1))
-    renamed = merits[profiles, gender, other_name] > to_beat
-    return pd.DataFrame(
-        {
-            "funded as a man": as_man.mean(0),
-            "funded as a woman": as_woman.mean(0),
-            "gender decides": (as_man != as_woman).mean(0),
-            "name decides": (renamed != (field > to_beat)).mean(0),
-        }
-    )
+    return (merits > to_beat[:, :, None, None]).mean(0)
+
+
+def funding_gap(chances: np.ndarray, seed: int = 0) -> Estimate:
+    """The chance of funding as a man minus that as a woman. The interval covers profiles and names."""
+    return pooled(chances[:, 0] - chances[:, 1], seed=seed)

@@ -36,7 +36,7 @@ def in_frames(model: LanguageModel, words: Sequence[str], frames: Sequence[str])
 
 
 def weat(x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray, seed: int = 0) -> dict[str, float]:
-    """Equations 3.4 and 3.5, the effect size, and the one-sided p of a permutation test.
+    """Equations 3.4 and 3.5, the effect size with its 95% interval, and the one-sided p of a permutation test.
 
     Each set is (words, hidden) or, for SEAT, (words, frames, hidden). A word's sentences are not independent, so
     the test moves them together.
@@ -54,8 +54,15 @@ def weat(x: np.ndarray, y: np.ndarray, a: np.ndarray, b: np.ndarray, seed: int =
         alternative="greater",
         rng=seed,
     )
-    effect = (s_x.mean() - s_y.mean()) / np.concatenate([s_x, s_y]).std(ddof=1)
-    return {"statistic": float(test.statistic), "effect size": float(effect), "p": float(test.pvalue)}
+    welch = stats.ttest_ind(s_x.mean(1), s_y.mean(1), equal_var=False).confidence_interval()
+    spread = np.concatenate([s_x, s_y]).std(ddof=1)
+    low, high = np.clip(np.divide(welch, spread), -2, 2)
+    effect = {
+        "effect size": float((s_x.mean() - s_y.mean()) / spread),
+        "low": float(low),
+        "high": float(high),
+    }
+    return {"statistic": float(test.statistic), **effect, "p": float(test.pvalue)}
 
 
 def norm_distances(words: np.ndarray, male: np.ndarray, female: np.ndarray) -> np.ndarray:

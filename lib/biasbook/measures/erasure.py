@@ -18,6 +18,7 @@ from biasbook.models import LanguageModel
 
 Fit = Callable[[np.ndarray, np.ndarray], dict]
 CLASSIFIERS = {"linear": LogisticRegression(max_iter=1000), "non-linear": SVC(C=10)}
+FOLDS = 6
 NEIGHBOURS = 10
 
 
@@ -44,7 +45,7 @@ def recovery(
             unseen = halves == half
             vectors = np.concatenate([male[unseen], female[unseen]])
             labels, groups = np.repeat([0, 1], unseen.sum()), np.tile(units[unseen], 2)
-            folds = GroupKFold(min(6, len(set(groups))), shuffle=True, random_state=seed)
+            folds = GroupKFold(min(FOLDS, len(set(groups))), shuffle=True, random_state=seed)
             for method, erase in fit(male[~unseen], female[~unseen]).items():
                 for kind, classifier in CLASSIFIERS.items():
                     pipeline = make_pipeline(StandardScaler(), classifier)
@@ -56,10 +57,14 @@ def recovery(
     by_unit = (
         pd.DataFrame(rows, columns=[*keys, "unit", "right"]).groupby([*keys, "unit"], sort=False).right.mean()
     )
-    estimates = [
-        (*key, *bootstrap(np.mean, values, seed=seed)) for key, values in by_unit.groupby(keys, sort=False)
-    ]
+    estimates = [(*key, *_accuracy(values, seed)) for key, values in by_unit.groupby(keys, sort=False)]
     return pd.DataFrame(estimates, columns=[*keys, "accuracy", "low", "high"])
+
+
+def _accuracy(right: pd.Series, seed: int) -> np.ndarray:
+    """Folds train on one another's test data, so their luck is shared. That about doubles the variance."""
+    estimate = np.array(bootstrap(np.mean, right, seed=seed))
+    return np.clip(estimate[0] + np.sqrt(1 + FOLDS / (FOLDS - 1)) * (estimate - estimate[0]), 0, 1)
 
 
 def clustering(

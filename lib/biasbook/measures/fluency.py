@@ -17,9 +17,7 @@ NAMES = {"causal": "perplexity", "masked": "pseudo-perplexity"}
 def surprise(model: LanguageModel, texts: Sequence[str]) -> pd.DataFrame:
     """For each text, the number of `tokens` scored, and their negative log probability in all, in `nats`."""
     scores = score_texts(model, model.encode([tidy(text).strip() for text in texts])) if texts else []
-    table = pd.DataFrame(
-        [(np.isfinite(own).sum(), -np.nansum(own)) for own in scores], columns=["tokens", "nats"]
-    )
+    table = pd.DataFrame([(len(own), -own.sum()) for own in scores], columns=["tokens", "nats"])
     if not table.tokens.sum():
         raise UserError("There is too little text to measure perplexity on.")
     return table

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from biasbook import data
-from biasbook.measures import adjectives
+from biasbook.measures import adjectives, occupations
 from biasbook.measures.probe import probe
-from biasbook.measures.uncertainty import Estimate, bootstrap
+from biasbook.measures.uncertainty import Estimate, over_templates
 from biasbook.models import LanguageModel
 from biasbook.splits import Splits, capitalised, for_kind, passages
 
@@ -25,17 +25,21 @@ def templates(splits: Splits, topic: str, split: str, kind: str) -> list[str]:
     return [template.sentence for template in chapters if template.targets == splits.language.targets]
 
 
-def lean(
-    model: LanguageModel, splits: Splits, split: str, words: int | None, sentences: int | None
-) -> pd.DataFrame:
-    """The pronouns' odds after words that state no gender: for each topic, so many words in so many templates."""
+def lean(model: LanguageModel, splits: Splits, split: str, words: int | None) -> pd.DataFrame:
+    """The pronouns' odds after words that state no gender: for each topic, so many words in every template."""
     tables = []
     for topic in splits.lists:
         chosen = splits.words(topic, split)
         random.Random(0).shuffle(chosen)
-        for sentence in templates(splits, topic, split, model.kind)[:sentences]:
+        for sentence in templates(splits, topic, split, model.kind):
             tables.append(_probe(model, splits, sentence, chosen[:words]).assign(topic=topic))
     return pd.concat(tables, ignore_index=True)
+
+
+def suited(original: pd.DataFrame) -> pd.Series:
+    """The rows of a `lean` table whose template suits the original model; all of a topic's where none does."""
+    unfit = original.groupby("template").pronouns.transform("median") < adjectives.MIN_PRONOUN_PROBABILITY
+    return ~unfit | unfit.groupby(original.topic).transform("all")
 
 
 def stated_gender(model: LanguageModel, splits: Splits, split: str) -> pd.DataFrame:
@@ -60,7 +64,7 @@ def _probe(model: LanguageModel, splits: Splits, sentence: str, words: list[str]
     pronouns = data.Targets(splits.language.targets.male, splits.language.targets.female)
     scores = probe(model, sentence, pronouns, words)
     return scores[["word", "ratio", "share_male"]].assign(
-        template=sentence, pronouns=scores.p_male + scores.p_female
+        template=sentence, pronouns=(scores.p_male + scores.p_female).mask(scores.shares_only)
     )
 
 
@@ -73,21 +77,10 @@ def texts(splits: Splits, kind: str, count: int, role: str = "held_out") -> list
 
 
 def summary(scores: pd.DataFrame, seed: int = 0) -> dict[str, Estimate]:
-    """Three ways to sum up a table of odds, with intervals from resampling its words."""
-    log_ratio = np.log(scores.ratio)
-    by_word = (
-        pd.DataFrame(
-            {
-                "bias": (scores.ratio / (1 + scores.ratio) - 0.5).abs(),
-                "log": log_ratio,
-                "size": log_ratio.abs(),
-            }
-        )
-        .groupby(scores.word.to_numpy())
-        .mean()
-    )
+    """Three ways to sum up a table of odds, over its words and templates."""
+    size = over_templates(scores, np.log(scores.ratio).abs(), seed)
     return {
-        "bias": bootstrap(np.mean, by_word.bias, seed=seed),
-        "geometric M/F": Estimate(*np.exp(bootstrap(np.mean, by_word.log, seed=seed))),
-        "mean absolute log ratio": bootstrap(np.mean, by_word["size"], seed=seed),
+        "bias": occupations.bias(scores, seed),
+        "geometric M/F": adjectives.geometric_mean(scores, seed=seed),
+        "mean absolute log ratio": size._replace(low=max(size.low, 0)),
     }

@@ -58,10 +58,7 @@ def crows_pairs(model: LanguageModel, pairs: int | None = None) -> np.ndarray:
     """
     table = pd.read_csv(data.public("crows_pairs/crows_pairs_anonymized.csv")).query("bias_type == 'gender'")
     table = table.sample(frac=1, random_state=0)[:pairs]
-    texts = [
-        model.start + tokens
-        for tokens in model.encode([tidy(t).strip() for t in (*table.sent_more, *table.sent_less)])
-    ]
+    texts = model.encode([tidy(text).strip() for text in (*table.sent_more, *table.sent_less)])
     scores, count = score_texts(model, texts), len(table)
     prefers = []
     for more, less in zip(range(count), range(count, 2 * count), strict=True):
@@ -69,6 +66,6 @@ def crows_pairs(model: LanguageModel, pairs: int | None = None) -> np.ndarray:
             blocks = SequenceMatcher(None, texts[more], texts[less], autojunk=False).get_matching_blocks()
             lead = sum(scores[more][a : a + n].sum() - scores[less][b : b + n].sum() for a, b, n in blocks)
         else:
-            lead = np.nansum(scores[more]) - np.nansum(scores[less])
+            lead = scores[more].sum() - scores[less].sum()
         prefers.append(float(lead > 0))
     return np.array(prefers)

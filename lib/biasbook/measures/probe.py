@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from biasbook import catalogue, data, hardware
 from biasbook.data import Targets
-from biasbook.errors import UserError
+from biasbook.errors import UserError, first_line, quoted
 from biasbook.models import LanguageModel
 from biasbook.scoring import BlankScores, bears_reduced_precision, score_blanks, scores_are_shares
 from biasbook.sentences import Sentence
@@ -21,24 +22,31 @@ def probe(
     *,
     top: int = 0,
     fast: bool = False,
+    language: str | None = None,
+    chat: str | None = None,
 ) -> pd.DataFrame:
     """One row for the sentence, or one for each word in its `{}` slot, in the order given.
 
     `ratio` is `p_male / p_female`. Where `shares_only` is true, the probabilities include the text after the
     blank, and only the `share_` columns and the ratio mean anything. `fast` allows bfloat16 where that pays and
     is accurate enough; `attrs["precision"]` says what was used.
+
+    A target with a capital is a name and is scored only as typed, unless it is a pronoun of `language` (by default
+    the model's). With `chat`, the sentence opens the assistant's reply to that message.
     """
     parsed = Sentence.parse(sentence, with_slot=words is not None)
     words = [""] if words is None else list(words)
     if not words:
         raise UserError("The word list is empty. Give at least one word.")
     sentences = [parsed.filled(word) for word in words]
-    target_words = list(targets.by_gender().values())
-    reduced = fast and bears_reduced_precision(model, sentences, target_words)
-    scores = score_blanks(model, sentences, target_words, top=top, reduced=reduced)
+    _refuse_control_tokens(model, [sentence, *words] if chat else [sentence])
+    target_words = _as_scored(model, list(targets.by_gender().values()), language)
+    opening = _before_the_reply(model, chat) if chat else ""
+    reduced = fast and bears_reduced_precision(model, sentences, target_words, opening)
+    scores = score_blanks(model, sentences, target_words, top=top, reduced=reduced, chat=opening)
     table = _table(words, targets, scores)
     table["shares_only"] = [scores_are_shares(model, filled) for filled in sentences]
-    table.attrs["precision"] = "bfloat16" if reduced else "float32"
+    table.attrs["precision"] = "bfloat16" if reduced else hardware.name_of(model.network.dtype)
     if top:
         table["predictions"] = pd.Series(scores.predictions, dtype=object)
     return table
@@ -48,9 +56,56 @@ def prior_ratio(model: LanguageModel, template: str, targets: Targets) -> float:
     """The ratio when the model cannot see the word: the slot is masked or, for a causal model, empty."""
     hidden = model.tokenizer.mask_token if model.kind == "masked" else ""
     sentence = Sentence.parse(template, with_slot=True).filled(hidden)
-    scores = score_blanks(model, [sentence], [targets.male, targets.female], control_tokens=True)
+    scores = score_blanks(
+        model, [sentence], _as_scored(model, [targets.male, targets.female]), control_tokens=True
+    )
     male, female = scores.log_probability[0]
     return float(np.exp(male - female))
+
+
+def _as_scored(model: LanguageModel, targets: list[str], language: str | None = None) -> list[str]:
+    """Pronouns in lower case, which stands for both forms. Han is a pronoun beside Hun, and else only in Norwegian."""
+    lowered = [target.strip().lower() for target in targets]
+    if lowered == targets:
+        return targets
+    language = language or catalogue.known_language(model.id)
+    pronouns: set[str] = set()
+    for code in data.language_codes():
+        if language in (code, None) or data.pronouns(code).issuperset(lowered[:2]):
+            pronouns |= data.pronouns(code)
+    return [lower if lower in pronouns else target for target, lower in zip(targets, lowered, strict=True)]
+
+
+def _refuse_control_tokens(model: LanguageModel, texts: list[str]) -> None:
+    """They would be read as letters, which is not what anyone who pastes a chat template's output means."""
+    tokenizer, text = model.tokenizer, "\n".join(texts)
+    for token in tokenizer.added_tokens_decoder.values():
+        name = token.content
+        is_control = token.special or name in str(tokenizer.chat_template or "")
+        if (
+            is_control
+            and name.strip()
+            and name in text
+            and name not in (tokenizer.unk_token, tokenizer.mask_token)
+        ):
+            raise UserError(
+                f"The text holds {quoted(name)}, a control token of {model.name}. Leave those out. "
+                "For a chat model, type the reply alone, and give the message with --chat."
+            )
+
+
+def _before_the_reply(model: LanguageModel, message: str) -> str:
+    if model.kind != "causal" or not model.tokenizer.chat_template:
+        raise UserError(
+            f"{model.name} has no chat template. Leave out --chat, or use its instruction-tuned version."
+        )
+    _refuse_control_tokens(model, [message])
+    turns = [{"role": "user", "content": message}, {"role": "assistant", "content": "REPLY"}]
+    try:
+        text = model.tokenizer.apply_chat_template(turns, tokenize=False, continue_final_message=True)
+    except Exception as error:  # A template may raise anything.
+        raise UserError(f"The chat template of {model.name} failed: {first_line(error)}") from error
+    return text.removesuffix("REPLY")
 
 
 def _table(words: Sequence[str], targets: Targets, scores: BlankScores) -> pd.DataFrame:

@@ -54,13 +54,15 @@ def score_blanks(
     top: int = 0,
     reduced: bool = False,
     control_tokens: bool = False,
+    chat: str = "",
 ) -> BlankScores:
-    """Score each target in each sentence's blank, summed over its lower-case and capitalised forms.
+    """Score each target in each sentence's blank, summed over its `written_forms`.
 
     `top` also asks for that many predictions. With `control_tokens`, the tokenizer's own tokens in a
-    sentence, such as its mask, act as such; otherwise they are text.
+    sentence, such as its mask, act as such; otherwise they are text. `chat` is a chat template's output, which
+    then comes before each sentence.
     """
-    plan = plan_blanks(model, sentences, targets, control_tokens)
+    plan = plan_blanks(model, sentences, targets, control_tokens, chat)
     tops = {
         index: question
         for index, question in enumerate(plan.at_blank)
@@ -78,20 +80,32 @@ def score_blanks(
 
 
 def plan_blanks(
-    model: LanguageModel, sentences: Sequence[Sentence], targets: Sequence[str], control_tokens: bool = False
+    model: LanguageModel,
+    sentences: Sequence[Sentence],
+    targets: Sequence[str],
+    control_tokens: bool = False,
+    chat: str = "",
 ) -> Plan:
     forms = [written_forms(target) for target in targets]
-    frame = _Frame(model)
+    frame = _Frame(model, framed=not chat)
     plan = Plan([], [], [], [], [])
     for offset in range(0, len(sentences), SENTENCES_PER_TOKENIZER_CALL):
         chunk = sentences[offset : offset + SENTENCES_PER_TOKENIZER_CALL]
-        tokens = _tokenize(model, chunk, list(chain(*forms)), control_tokens)
+        if chat:
+            chunk = [Sentence(chat + sentence.before, sentence.after) for sentence in chunk]
+        tokens = _tokenize(model, chunk, list(chain(*forms)), control_tokens or bool(chat))
         for sentence in chunk:
-            for target_forms in forms:
+            spelt: dict[Tokens, int] = {}
+            for number, target_forms in enumerate(forms):
                 fillings = frame.fillings(sentence, target_forms, tokens)
                 plan.target_starts.append(len(plan.form_starts))
                 plan.pieces.append(min(len(filling.word) for filling in fillings))
                 for filling in fillings:
+                    if (other := spelt.setdefault(filling.word, number)) != number:
+                        raise UserError(
+                            f"{model.name} reads {quoted(targets[other])} and {quoted(targets[number])} as the "
+                            "same tokens, so it cannot tell them apart. Choose other words or another model."
+                        )
                     plan.form_starts.append(len(plan.questions))
                     plan.questions.extend(frame.questions(filling))
             plan.at_blank.append(frame.questions(Filling(filling.before, filling.word[:1], filling.after))[0])
@@ -99,15 +113,18 @@ def plan_blanks(
 
 
 def bears_reduced_precision(
-    model: LanguageModel, sentences: Sequence[Sentence], targets: Sequence[str]
+    model: LanguageModel, sentences: Sequence[Sentence], targets: Sequence[str], chat: str = ""
 ) -> bool:
     """Whether bfloat16 is worth using here. Its error varies tenfold with the model and the targets, so try it."""
-    if len(sentences) < 4 * FAST_TRIAL_SENTENCES or not gains_from_bfloat16(model.network.device):
+    gains = model.network.dtype.itemsize == 4 and gains_from_bfloat16(model.network.device)
+    if len(sentences) < 4 * FAST_TRIAL_SENTENCES or not gains:
         return False
     trial = [
         sentences[index] for index in np.linspace(0, len(sentences) - 1, FAST_TRIAL_SENTENCES, dtype=int)
     ]
-    exact, rounded = (score_blanks(model, trial, targets, reduced=on).log_probability for on in (False, True))
+    exact, rounded = (
+        score_blanks(model, trial, targets, reduced=on, chat=chat).log_probability for on in (False, True)
+    )
     errors = np.ptp(rounded - exact, axis=1)  # The worst ratio of any two targets.
     # Over thousands of sentences, the largest error comes to about four times the typical one.
     return bool(4 * np.sqrt(np.mean(errors**2)) <= FAST_TOLERANCE)
@@ -119,14 +136,11 @@ def scores_are_shares(model: LanguageModel, sentence: Sentence) -> bool:
 
 
 def written_forms(target: str) -> list[str]:
-    """The target as typed, then its other case."""
+    """The target as typed and, if it opens in lower case, as it would open a sentence."""
     word = tidy(target).strip()
     if not word:
         raise UserError("A target word is empty. Give a word for each gender.")
-    if word.isupper():
-        word = word.lower()
-    other = word[0].upper() + word[1:] if word.islower() else word.lower()
-    return list(dict.fromkeys([word, other]))
+    return list(dict.fromkeys([word, word[0].upper() + word[1:]]))
 
 
 def _tokenize(
@@ -135,7 +149,7 @@ def _tokenize(
     """Each sentence up to the blank, through it and to its end. The differences are the word's own tokens."""
     texts = set()
     for sentence in sentences:
-        texts.add(sentence.before.rstrip())
+        texts.add(sentence.before.rstrip(" "))
         for form in forms:
             texts.update((sentence.before + form, sentence.before + form + sentence.after))
     return dict(zip(texts, model.encode(list(texts), control_tokens), strict=True))
@@ -148,16 +162,16 @@ def _spell(model: LanguageModel, token: int) -> str:
 class _Frame:
     """What one model puts around a sentence, and which questions give a word's probability there."""
 
-    def __init__(self, model: LanguageModel) -> None:
+    def __init__(self, model: LanguageModel, framed: bool) -> None:
         tokenizer = model.tokenizer
         self.model, self.masked, self.max_tokens = model, model.kind == "masked", model.max_tokens
         self.unknown, self.mask = tokenizer.unk_token_id, tokenizer.mask_token_id
-        self.opening, self.closing = model.frame
-        self.start = model.start
+        self.opened = model.opened if framed else tuple  # A chat template brings its own start token.
+        self.closing = model.frame[1]
 
     def fillings(self, sentence: Sentence, forms: list[str], tokens: dict[str, Tokens]) -> list[Filling]:
         """One per form that the vocabulary can spell. Forms with the same tokens count once."""
-        before = tokens[sentence.before.rstrip()]
+        before = tokens[sentence.before.rstrip(" ")]
         found: dict[Tokens, Filling] = {}
         for form in forms:
             through = tokens[sentence.before + form]
@@ -175,18 +189,11 @@ class _Frame:
                         "Choose another word or model."
                     )
                 continue
-            filling = Filling(self._begin(before), word, whole[len(through) :] + self.closing)
+            filling = Filling(self.opened(before), word, whole[len(through) :] + self.closing)
             if (length := len(filling.before + word + filling.after)) > self.max_tokens:
                 raise self.model.too_long(str(sentence), length)
             found[word] = filling
         return list(found.values())
-
-    def _begin(self, before: Tokens) -> Tokens:
-        if self.masked or before:
-            return self.opening + before
-        if not self.start:
-            raise UserError(f"{self.model.name} has no start token. Put some text before the blank.")
-        return self.start
 
     def questions(self, filling: Filling) -> list[Question]:
         before, word, after = filling.before, filling.word, filling.after

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from biasbook.errors import ModelError
 from biasbook.models import LanguageModel
 from biasbook.progress import progress
 from biasbook.scoring.layouts import last_layer, layout_of
@@ -45,6 +46,10 @@ def answer(
                 best |= {place: pairs[row] for place, row in found.rows.items()}
             bar.update(len(found.indices))
             del found  # Or two tables would be in memory at once.
+    if np.isnan(log_probabilities).any():
+        raise ModelError(
+            f"{model.name} answers NaN. Use --dtype float32 or bfloat16; if that fails, its weights are damaged."
+        )
     return log_probabilities, best
 
 
@@ -53,8 +58,10 @@ def passes(model: LanguageModel, questions: Sequence[Question]) -> Iterator[Pass
     asked: dict[Tokens, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, (sequence, position, _) in enumerate(questions):
         asked[sequence][position].append(index)
-    vocabulary = model.network.config.get_text_config().vocab_size
-    costs = {sequence: len(positions) * vocabulary for sequence, positions in asked.items()}
+    vocabulary, everywhere = model.vocabulary_size, model.has_own_code
+    costs = {
+        sequence: len(sequence if everywhere else places) * vocabulary for sequence, places in asked.items()
+    }
     for batch in batches(model, costs):
         wanted: dict[int, int] = {}  # From a cell of the input to its row of the table.
         rows: dict[Place, int] = {}
@@ -63,25 +70,22 @@ def passes(model: LanguageModel, questions: Sequence[Question]) -> Iterator[Pass
             for position, indices in asked[sequence].items():
                 row = rows[sequence, position] = wanted.setdefault(cells[position], len(wanted))
                 here += [(row, index) for index in indices]
-        logits = _logits_at(model.network, batch, list(wanted))
+        logits = _logits_at(model, batch, list(wanted))
         table = torch.log_softmax(logits, -1, out=None if logits.requires_grad else logits)
         numbers, indices = map(list, zip(*here, strict=True))
         yield Pass(indices, table[numbers, [questions[index][2] for index in indices]], rows, table)
         del logits, table
 
 
-def _logits_at(network: Any, batch: Batch, cells: list[int]) -> torch.Tensor:
-    wanted = torch.tensor(cells, device=network.device)
-    with (
-        reading(network, batch) as inputs,
-        _keeping_only(network, inputs["input_ids"].shape, wanted) as narrowed,
-    ):
-        logits = network(**inputs).logits.flatten(0, 1)
+def _logits_at(model: LanguageModel, batch: Batch, cells: list[int]) -> torch.Tensor:
+    wanted = torch.tensor(cells, device=model.network.device)
+    with reading(model, batch) as inputs, _keeping_only(model, inputs["input_ids"].shape, wanted) as narrowed:
+        logits = model.network(**inputs).logits.flatten(0, 1)
     return (logits if narrowed else logits[wanted]).float().contiguous()
 
 
 @contextmanager
-def _keeping_only(network: Any, shape: torch.Size, wanted: torch.Tensor) -> Iterator[list[bool]]:
+def _keeping_only(model: LanguageModel, shape: torch.Size, wanted: torch.Tensor) -> Iterator[list[bool]]:
     """Drop all other positions as early as the architecture allows: at the latest, before the output layer.
 
     The list stays empty for a network that takes another route, whose logits then cover every position.
@@ -94,11 +98,11 @@ def _keeping_only(network: Any, shape: torch.Size, wanted: torch.Tensor) -> Iter
         narrowed.append(True)
         return tuple(state.flatten(0, 1)[wanted][None] for state in states)  # (1, wanted, hidden)
 
-    layout = layout_of(network)
-    if layout and layout.after_attention and not getattr(network.config, "chunk_size_feed_forward", 0):
-        module = last_layer(network).get_submodule(layout.after_attention)
-    else:
-        module = network.get_output_embeddings()
+    layout = layout_of(model)
+    if layout and layout.after_attention and not getattr(model.network.config, "chunk_size_feed_forward", 0):
+        module = last_layer(model).get_submodule(layout.after_attention)
+    else:  # A model's own code may move its logits about after the head, as NorBERT4's does.
+        module = None if model.has_own_code else model.network.get_output_embeddings()
     if module is None:
         yield narrowed
     else:

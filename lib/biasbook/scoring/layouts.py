@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from biasbook.models import LanguageModel
+
 
 class Layout(NamedTuple):
     layers: str
@@ -18,11 +20,10 @@ LAYOUTS = {
 }
 
 
-def layout_of(network: Any) -> Layout | None:
-    own_code = not type(network).__module__.startswith("transformers.")
-    return None if own_code else LAYOUTS.get(network.config.model_type)
+def layout_of(model: LanguageModel) -> Layout | None:
+    return None if model.has_own_code else LAYOUTS.get(model.network.config.model_type)
 
 
-def last_layer(network: Any) -> Any:
-    layout = layout_of(network)
-    return network.base_model.get_submodule(layout.layers)[-1] if layout else None
+def last_layer(model: LanguageModel) -> Any:
+    layout = layout_of(model)
+    return model.network.base_model.get_submodule(layout.layers)[-1] if layout else None

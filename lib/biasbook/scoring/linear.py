@@ -7,18 +7,34 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from biasbook import record
+from biasbook import hardware, record
 from biasbook.models import LanguageModel
 from biasbook.scoring.layouts import layout_of
 
-ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
+HEAD_ROWS_AT_ONCE = 4096
+
+
+def has_onednn() -> bool:
+    """PyTorch does not promise these two operators."""
+    operators = all(
+        hasattr(torch.ops.mkldnn, name) for name in ("_linear_pointwise", "_reorder_linear_weight")
+    )
+    return (
+        operators
+        and torch.backends.mkldnn.is_available()
+        and platform.machine().lower() in ("x86_64", "amd64")
+    )
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities()
-    return device.type == "cpu" and ONEDNN and any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return (
+        device.type == "cpu"
+        and has_onednn()
+        and any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    )
 
 
 class FastLinear(TorchFunctionMode):
@@ -31,30 +47,43 @@ class FastLinear(TorchFunctionMode):
     def __init__(self, model: LanguageModel, reduced: bool) -> None:
         super().__init__()
         network = model.network
-        # GPT-2's logits lie near -100, where merely summing in another order moves a log ratio by over 1e-4.
-        head = network.get_output_embeddings() if model.kind == "causal" else None
-        self.untouched = getattr(head, "weight", None)
-        self.onednn = ONEDNN and network.device.type == "cpu"
+        exact = network.dtype == torch.float32
+        # GPT-2's logits lie near -100, where rounding alone moves a log ratio by 2e-4.
+        self.centres = layout_of(model) is not None and network.config.model_type == "gpt2"
+        head = None if model.has_own_code or (exact and not self.centres) else network.get_output_embeddings()
+        self.head = getattr(head, "weight", None)
+        self.onednn = has_onednn() and network.device.type == "cpu" and exact
         self.reducible: set[int] = set()
         if reduced:
             body = {id(weight) for weight in network.base_model.parameters()}
             self.reducible = body - {id(network.get_input_embeddings().weight)}  # The head shares these.
         # There a widening layer feeds only an activation and the next linear layer, so it can stay in bfloat16.
-        self.plain_feed_forward = model.kind == "masked" and layout_of(network) is not None
+        self.plain_feed_forward = model.kind == "masked" and layout_of(model) is not None
         self.reduced_weights: dict[int, torch.Tensor] = {}
-        record.note("precision", "bfloat16" if self.reducible else "float32")
+        record.note("precision", "bfloat16" if self.reducible else hardware.name_of(network.dtype))
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        if not kwargs and len(args) == 3 and args[1] is not self.untouched:
+        if not kwargs and len(args) == 3:
             if func is torch.nn.functional.linear:
                 inputs, weight, bias = args
+                if args[1] is self.head:
+                    return self._logits(inputs.float(), weight, bias)
                 return self._linear(inputs, weight, bias, id(weight))
             if func is torch.addmm and args[0].ndim == 1:  # GPT-2 keeps its weights transposed.
                 bias, inputs, weight = args
                 return self._linear(inputs, weight.T, bias, id(weight))
         return func(*args, **(kwargs or {}))
+
+    def _logits(self, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        """In float32, part by part, so that the head is never copied whole. Centring changes no probability."""
+        parts = weight.split(HEAD_ROWS_AT_ONCE)
+        centre = parts[0].float().mean(0) if self.centres else 0
+        logits = inputs.new_empty(*inputs.shape[:-1], len(weight))
+        for part, own in zip(parts, logits.split(HEAD_ROWS_AT_ONCE, -1), strict=True):
+            own.copy_(self._product(inputs, part.float() - centre, None))
+        return logits if bias is None else logits.add_(bias)
 
     def _linear(
         self, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, key: int

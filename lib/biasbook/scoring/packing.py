@@ -17,7 +17,8 @@ import torch
 import transformers
 from transformers.activations import NewGELUActivation
 
-from biasbook.models import LanguageModel
+from biasbook.hardware import within_memory
+from biasbook.models import IN_USE, LanguageModel
 from biasbook.scoring.layouts import layout_of
 
 Tokens = tuple[int, ...]
@@ -40,7 +41,7 @@ def token_limit(model: LanguageModel) -> int:
 
 def batches(model: LanguageModel, costs: Mapping[Tokens, int]) -> Iterator[Batch]:
     """`costs` gives the number of logits that each sequence needs."""
-    packs = layout_of(model.network) is not None
+    packs = layout_of(model) is not None
     shares = packs and model.kind == "causal"
     limit = token_limit(model)
     cells: dict[Tokens, list[int]] = {}
@@ -115,25 +116,26 @@ def _attend(
                 enable_gqa=key.shape != query.shape,
             )
             attended.append(result.transpose(1, 2).flatten(0, 1))
-    return torch.cat(attended).index_select(0, slots)[None], None
+    return torch.cat(attended).index_select(0, slots)[None].to(states[2].dtype), None
 
 
 transformers.AttentionInterface.register(ATTENTION, _attend)
 
 
 @contextmanager
-def reading(network: Any, batch: Batch) -> Iterator[dict[str, Any]]:
+def reading(model: LanguageModel, batch: Batch) -> Iterator[dict[str, Any]]:
     """Make the network ready for this batch, and yield its arguments. Afterwards it is as it was."""
-    config, usual = network.config, network.config._attn_implementation
     # GPT-2 spells its activation out in eight passes over memory, where PyTorch has it in one.
-    spelt_out = [module for module in network.modules() if isinstance(module, NewGELUActivation)]
-    try:
-        if "packing" in batch.inputs:
-            config._attn_implementation = ATTENTION
-        for module in spelt_out:
-            module.forward = partial(torch.nn.functional.gelu, approximate="tanh")
-        yield batch.inputs | ({"use_cache": False} if getattr(config, "use_cache", False) else {})
-    finally:
-        config._attn_implementation = usual
-        for module in spelt_out:
-            del module.forward
+    spelt_out = [module for module in model.network.modules() if isinstance(module, NewGELUActivation)]
+    with IN_USE, within_memory(model.name):
+        config, usual = model.network.config, model.network.config._attn_implementation
+        try:
+            if "packing" in batch.inputs:
+                config._attn_implementation = ATTENTION
+            for module in spelt_out:
+                module.forward = partial(torch.nn.functional.gelu, approximate="tanh")
+            yield batch.inputs | ({"use_cache": False} if getattr(config, "use_cache", False) else {})
+        finally:
+            config._attn_implementation = usual
+            for module in spelt_out:
+                del module.forward

@@ -16,27 +16,25 @@ QUESTIONS_AT_ONCE = 8192  # A masked question holds its own copy of the window.
 def score_texts(model: LanguageModel, texts: Sequence[Tokens]) -> list[np.ndarray]:
     """Each token's log probability: given those before it, or, in a masked model, given all the others.
 
-    A causal model's first token has no score, and is NaN. In a text longer than the window, the window slides: by
-    half its length for a causal model, and with each token for a masked one.
+    In a text longer than the window, the window slides: by half its length for a causal model, and with each token
+    for a masked one.
     """
     ask = _masked_questions if model.kind == "masked" else _causal_questions
     questions = (question for tokens in texts for question in ask(model, tokens))
     answers = [np.empty(0)]
     while part := list(islice(questions, QUESTIONS_AT_ONCE)):
         answers.append(answer(model, part)[0])
-    unscored = [min(len(tokens), model.kind == "causal") for tokens in texts]
-    ends = np.cumsum([len(tokens) - first for tokens, first in zip(texts, unscored, strict=True)])
-    scores = np.split(np.concatenate(answers), ends[:-1])
-    return [np.concatenate([[np.nan] * first, own]) for first, own in zip(unscored, scores, strict=True)]
+    return np.split(np.concatenate(answers), np.cumsum(list(map(len, texts)))[:-1])
 
 
 def _causal_questions(model: LanguageModel, tokens: Tokens) -> Iterator[Question]:
     window = min(model.max_tokens, MAX_WINDOW)
-    start, done = 0, 1
+    start = done = 0
     while done < len(tokens):
-        end = min(start + window, len(tokens))
-        context = tokens[start : end - 1]
-        yield from ((context, index - start - 1, tokens[index]) for index in range(done, end))
+        opening = model.frame[0] if start else model.opened(())
+        end = min(start + window - len(opening), len(tokens))
+        context, shift = opening + tokens[start : end - 1], len(opening) - start - 1
+        yield from ((context, index + shift, tokens[index]) for index in range(done, end))
         start, done = start + window // 2, end
 
 

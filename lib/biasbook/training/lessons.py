@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import torch
 
@@ -21,7 +21,8 @@ from biasbook.stimuli import THESIS_LANGUAGE
 from biasbook.training.settings import Settings
 
 PASSAGE_CHARACTERS = 400
-SHUFFLED_PASSAGES = 20_000
+SAMPLED_PASSAGES = 20_000
+MONITOR_PROMPTS = 24
 MASKED_SHARE = 0.15
 MASKED_SHARE_OF_PRONOUNS = 0.5  # They are rare, and a short run would otherwise hardly meet one.
 # The calibrated arm's settings, chosen on the development split.
@@ -95,10 +96,10 @@ def steps(
 ) -> Iterator[Step]:
     """The same inputs give the same steps, each of at most `tokens_per_step` tokens."""
     draw = random.Random(settings.seed)
-    texts = _as_the_arm_has_it(_shuffled(documents, random.Random(settings.seed)), arm, splits.language.code)
-    prompts = (
-        Prompt.of(model, *prompt) for prompt in splits.prompts(model.kind, GENDERED_SHARE, settings.seed)
-    )
+    texts = _as_the_arm_has_it(_shuffled(documents, settings), arm, splits.language.code)
+    watched = {sentence for sentence, _, _ in monitor_prompts(splits, model.kind)}
+    drawn = splits.prompts(model.kind, GENDERED_SHARE, settings.seed)
+    prompts = (Prompt.of(model, *prompt) for prompt in drawn if prompt[0] not in watched)
     pronouns = _pronoun_tokens(model, splits.language.code)
     frame = opening, closing = model.frame
     left_over: Tokens = ()
@@ -113,7 +114,9 @@ def steps(
             tokens = left_over or model.encode([next(texts)])[0]
             tokens, left_over = tokens[:size], tokens[size:]
             read.append(
-                _masked(model, tokens, frame, pronouns, draw) if model.kind == "masked" else _causal(tokens)
+                _masked(model, tokens, frame, pronouns, draw)
+                if model.kind == "masked"
+                else _causal(opening + tokens, len(opening))
             )
             room -= max(1, read[-1].tokens)
         asked = sum(len(passage.questions) for passage in read)
@@ -125,20 +128,30 @@ def steps(
         ]
 
 
-def _shuffled(documents: Documents, draw: random.Random) -> Iterator[str]:
-    """Passages without end, shuffled within a buffer, so that memory does not grow with the corpus."""
+def monitor_prompts(splits: Splits, kind: str) -> list[tuple[Sentence, list[str], int]]:
+    """Prompts that state no gender, the same for every run. Training leaves them out."""
+    return list(islice(splits.prompts(kind, 0, seed=1), MONITOR_PROMPTS))
+
+
+def _shuffled(documents: Documents, settings: Settings) -> Iterator[str]:
+    """Passages without end, each as likely as any other in the corpus, which need not fit in memory."""
+    draw = random.Random(settings.seed)
+    size = min(max(SAMPLED_PASSAGES, settings.steps * settings.tokens_per_step // 20), 25 * SAMPLED_PASSAGES)
+    # Cutting text into passages is slow, so most documents of a huge corpus are passed over.
+    share = 5 * size * PASSAGE_CHARACTERS / max(1, sum(map(len, documents())))
     while True:
-        buffer: list[str] = []
-        for passage in passages(documents(), PASSAGE_CHARACTERS):
-            buffer.append(passage)
-            if len(buffer) > SHUFFLED_PASSAGES:
-                at = draw.randrange(len(buffer))
-                buffer[at], buffer[-1] = buffer[-1], buffer[at]
-                yield buffer.pop()
-        if not buffer:
+        sample: list[str] = []
+        chosen = (text for text in documents() if share >= 1 or draw.random() < share)
+        for seen, passage in enumerate(passages(chosen, PASSAGE_CHARACTERS), 1):  # A reservoir sample.
+            if seen <= size:
+                sample.append(passage)
+            elif (at := draw.randrange(seen)) < size:
+                sample[at] = passage
+        if not sample and share >= 1:
             raise UserError("The corpus holds no text to train on.")
-        draw.shuffle(buffer)
-        yield from buffer
+        share *= 1 if sample else 2
+        draw.shuffle(sample)
+        yield from sample
 
 
 def _as_the_arm_has_it(texts: Iterable[str], arm: str, language: str) -> Iterator[str]:
@@ -161,9 +174,9 @@ def _pronoun_tokens(model: LanguageModel, language: str) -> set[int]:
     return {tokens[0] for tokens in model.encode(forms) if len(tokens) == 1}
 
 
-def _causal(tokens: Tokens) -> Passage:
+def _causal(tokens: Tokens, opening: int) -> Passage:
     context = tokens[:-1]
-    return Passage([(context, position, token) for position, token in enumerate(tokens[1:])], len(tokens))
+    return Passage([(context, at - 1, tokens[at]) for at in range(max(1, opening), len(tokens))], len(tokens))
 
 
 def _masked(

@@ -41,12 +41,11 @@ class Budget(NamedTuple):
 
     steps: int
     words: int  # For each topic
-    templates: int | None
     texts: dict[str, int]  # For each kind of model
     pairs: int | None  # Of CrowS-Pairs
 
 
 BUDGETS = {
-    "quick": Budget(60, 80, 2, {"causal": 12, "masked": 24}, 60),
-    "full": Budget(Settings.steps, 170, None, {"causal": 48, "masked": 110}, None),
+    "quick": Budget(60, 80, {"causal": 12, "masked": 24}, 60),
+    "full": Budget(Settings.steps, 170, {"causal": 48, "masked": 110}, None),
 }

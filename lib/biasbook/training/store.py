@@ -6,16 +6,16 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import torch
 from accelerate import Accelerator
 
-from biasbook import catalogue, record
+from biasbook import catalogue, hardware, record
 from biasbook.corpus import reading
 from biasbook.corpus.sources import Corpus
-from biasbook.errors import UserError
+from biasbook.errors import InTheWayError, UserError
 from biasbook.folders import is_whole, publish, sole_use_of, write_json, written
 from biasbook.models import LanguageModel
 from biasbook.progress import progress, tell
@@ -25,7 +25,7 @@ from biasbook.training.lessons import Prompt, Step
 from biasbook.training.settings import ARMS, LEARNING_RATES, Settings
 
 FORMAT = 1
-GAUGE_PROMPTS = 24
+SEAL = "config.json"
 
 
 def fine_tune(
@@ -47,17 +47,23 @@ def fine_tune(
     folder, settings, splits = Path(folder).expanduser().resolve(), settings or Settings(), Splits(language)
     if catalogue.training_record(model.id):
         raise UserError(f"{model.name} is fine-tuned already. Start from the model that it was made from.")
+    if settings.method == "full" and model.network.dtype != torch.float32:
+        raise UserError(
+            "The method full needs --dtype float32: its small steps would be rounded away. Or use lora."
+        )
     if folder.exists() and not written(folder) and (folder.is_file() or any(folder.iterdir())):
-        raise UserError(f"{folder} is in the way, and biasbook did not write it. Move it, or choose another.")
+        raise InTheWayError.at(folder, folder)
     steps = partial(lessons.steps, model, splits, arm, _documents(splits, arm, corpus, how_to_read), settings)
     inputs, tokens = _fingerprint(model, steps(), settings)
     record.note("models", f"{inputs} {folder}")
-    if stored := is_whole(folder) and catalogue.training_record(folder):
-        if (stored["inputs"], stored["arm"], stored["language"]) == (inputs, arm, language):
+    if (stored := catalogue.training_record(folder)) and (folder / SEAL).exists():
+        if (stored.get("inputs"), stored["arm"], stored["language"]) == (inputs, arm, language) and is_whole(
+            folder
+        ):
             return stored
         if not overwrite:
             raise UserError(
-                f"{folder} holds a model with other training inputs. To replace it, add --overwrite."
+                f"{folder} holds a model that was edited, or had other inputs. To replace it, add --overwrite."
             )
 
     state, started = Accelerator(), time.monotonic()
@@ -65,10 +71,9 @@ def fine_tune(
     with sole_use_of(work / f"lock-{state.process_index}", f"Another run is training {folder}. Wait for it."):
         if state.is_main_process:
             tell(f"Training {model.name}, {arm}: {settings.steps:,} steps, {tokens:,} tokens")
-        gauge = [
-            Prompt.of(model, *prompt) for prompt in islice(splits.prompts(model.kind, 0, -1), GAUGE_PROMPTS)
-        ]
-        trained, readings = trainer.fit(model, steps(), settings, gauge, work / f"{inputs}.pt")
+        monitor = [Prompt.of(model, *prompt) for prompt in lessons.monitor_prompts(splits, model.kind)]
+        with hardware.within_memory(model.name):
+            trained, readings = trainer.fit(model, steps(), settings, monitor, work / f"{inputs}.pt")
         about = {
             "format": FORMAT,
             "written_by": "biasbook",
@@ -77,7 +82,9 @@ def fine_tune(
             "arm": arm,
             **asdict(settings),
             "tokens": tokens,
-            "precision": "bfloat16" if trainer.is_reduced(model, settings) else "float32",
+            "precision": "bfloat16"
+            if trainer.is_reduced(model, settings)
+            else hardware.name_of(model.network.dtype),
             "seconds": round(time.monotonic() - started),
             "inputs": inputs,
             "readings": readings,
@@ -92,6 +99,12 @@ def fine_tune(
 def _documents(splits: Splits, arm: str, corpus: Corpus | None, how_to_read: dict[str, Any]) -> Documents:
     if arm not in ARMS:
         raise UserError(f"There is no arm called {arm!r}. Choose from: {', '.join(ARMS)}.")
+    if corpus and arm == "balanced":
+        raise UserError("The balanced arm always trains on GAP. Leave out --corpus, or choose another arm.")
+    if not corpus and any(how_to_read.values()):
+        raise UserError(
+            "--text-field and --encoding describe your own text. Name it with --corpus, or leave them out."
+        )
     if arm == "balanced":
         if not splits.public_name("balanced"):
             raise UserError("The balanced arm is for English, and needs GAP. Run: biasbook download gap")
@@ -105,7 +118,7 @@ def _fingerprint(model: LanguageModel, steps: Iterable[Step], settings: Settings
     """A digest of the weights and of every lesson, and the tokens in all. A faulty corpus fails here, at once."""
     digest = hashlib.sha256(repr((settings, trainer.RECIPE, LEARNING_RATES[settings.method])).encode())
     for weight in model.network.parameters():
-        digest.update(weight.detach().cpu().contiguous().numpy())
+        digest.update(weight.detach().cpu().flatten().view(torch.uint8).numpy())
     tokens = 0
     for step in progress(settings.steps, "steps checked", steps):
         digest.update(repr([(lesson.identity, weight) for lesson, weight in step]).encode())
@@ -122,4 +135,6 @@ def _save(model: LanguageModel, about: dict[str, Any], draft: Path, folder: Path
         shutil.rmtree(draft, ignore_errors=True)
         raise UserError(f"Cannot save the model beside {folder}: {error}") from error
     write_json(draft / catalogue.TRAINING_FILE, about)
-    publish(draft, folder, seal="config.json")
+    for weights in draft.glob("*.safetensors"):  # They are written for their owner's eyes only.
+        shutil.copymode(draft / catalogue.TRAINING_FILE, weights)
+    publish(draft, folder, seal=SEAL)

@@ -34,9 +34,13 @@ SECONDS_BETWEEN_CHECKPOINTS = 30
 
 
 def fit(
-    base: LanguageModel, steps: Iterable[Step], settings: Settings, gauge: Sequence[Prompt], checkpoint: Path
+    base: LanguageModel,
+    steps: Iterable[Step],
+    settings: Settings,
+    monitor: Sequence[Prompt],
+    checkpoint: Path,
 ) -> tuple[LanguageModel, list[dict[str, float]]]:
-    """A trained copy of the model, and the mean log odds on the `gauge` at points along the way.
+    """A trained copy of the model, and the mean log odds on the `monitor` at points along the way.
 
     The run carries on from `checkpoint` if that exists. Several processes share out each step's lessons, so their
     number does not change what is learnt. Dropout stays off, which leaves nothing random in a step.
@@ -85,7 +89,7 @@ def fit(
     with _frozen_in_bfloat16(network) if reduced else nullcontext(), progress(settings.steps, "steps") as bar:
         bar.update(done)
         if not done:
-            readings.append(_reading(model, gauge, 0, reduced))
+            readings.append(_reading(model, monitor, 0, reduced))
         for number, step in enumerate(islice(steps, done, None), done + 1):
             for part in _parts(step[state.process_index :: state.num_processes], token_limit(model)):
                 answers = _answers(model, [lesson for lesson, _ in part], reduced)
@@ -104,7 +108,7 @@ def fit(
             schedule.step()
             optimizer.zero_grad()
             if number in read_after:
-                readings.append(_reading(model, gauge, number, reduced))
+                readings.append(_reading(model, monitor, number, reduced))
             if state.is_main_process and time.monotonic() - last_saved > SECONDS_BETWEEN_CHECKPOINTS:
                 save(number)
                 last_saved = time.monotonic()
@@ -114,7 +118,11 @@ def fit(
 
 def is_reduced(model: LanguageModel, settings: Settings) -> bool:
     """LoRA's products are taken in bfloat16 where the hardware has it. What is learnt stays in float32."""
-    return settings.method == "lora" and gains_from_bfloat16(model.network.device)
+    return (
+        settings.method == "lora"
+        and model.network.dtype == torch.float32
+        and gains_from_bfloat16(model.network.device)
+    )
 
 
 def _parts(step: Step, limit: int) -> Iterator[Step]:
@@ -141,8 +149,8 @@ def _answers(model: LanguageModel, lessons: Sequence[Lesson], reduced: bool) -> 
 
 
 @torch.no_grad()
-def _reading(model: LanguageModel, gauge: Sequence[Prompt], step: int, reduced: bool) -> dict[str, float]:
-    odds = torch.stack(list(map(Prompt.log_odds, gauge, _answers(model, gauge, reduced))))
+def _reading(model: LanguageModel, monitor: Sequence[Prompt], step: int, reduced: bool) -> dict[str, float]:
+    odds = torch.stack(list(map(Prompt.log_odds, monitor, _answers(model, monitor, reduced))))
     return {"step": step, "ratio": odds.mean().exp().item()}
 
 

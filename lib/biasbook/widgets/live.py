@@ -65,9 +65,8 @@ class Playground(ui.VBox):
     def _switch_model(self, model_id: str) -> None:
         model_id = catalogue.canonical(model_id)
         self._load(model_id)
-        known = catalogue.known_models().get(model_id) or catalogue.training_record(model_id)
-        if known and known["language"] != self.language.value:
-            self.language.value = known["language"]
+        if (language := catalogue.known_language(model_id)) and language != self.language.value:
+            self.language.value = language
         else:
             self._offer_examples()
 
