@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test lab
+.PHONY: book test test-oldest lab
 
 book: .venv/installed
 	@[ -n "$$BIASBOOK_DATA" ] || $(BIN)/biasbook download || echo "Going on with the bundled sample in place of the missing public data."
@@ -13,14 +13,21 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/pytest
 
+# The lower bounds of pyproject.toml, for the packages whose insides we depend on.
+test-oldest: .venv/installed
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/oldest \
+		transformers==5.4.0 huggingface-hub==1.33.0 tokenizers==0.22.2 httpx httpcore
+	PYTHONPATH=.venv/oldest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest -m "not real" \
+		$(foreach name,scoring models embedding fluency training hub,tests/test_$(name).py)
+
 lab: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt jupyterlab
 	$(BIN)/jupytext-config set-default-viewer python
 	$(BIN)/jupyter lab notebooks/playground.py
 
 .venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit("biasbook needs Python 3.11 or later. Try: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) scripts/check_platform.py
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv, which takes a few minutes the first time."
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-cache-dir --constraint constraints.txt --editable ".[dev]"
 	@touch $@
