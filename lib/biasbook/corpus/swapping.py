@@ -78,7 +78,6 @@ class Swapper:
         self.words = list(dict.fromkeys([*self.partners, *votes, *agreeing]))
         self.agrees = np.isin(self.words, agreeing)
         self.votes = np.array([votes.get(word, 0) for word in self.words])
-        self.lengths = np.array([len(word.encode()) for word in self.words])
 
     @cached_property
     def scanner(self) -> Scanner:
@@ -103,20 +102,20 @@ class Swapper:
         starts, ids = positions[listed].astype(int), scan.ids[listed]
         # Few words have one near them that could agree, and only those need the rules for it.
         reach = np.searchsorted(positions[self.agrees[scan.ids]], [starts - REACH, starts + REACH])
-        columns = starts, starts + self.lengths[ids], ids, in_variety[owners[listed]], reach[0] < reach[1]
+        columns = starts, scan.ends[listed], ids, in_variety[owners[listed]], reach[0] < reach[1]
         changes = self._changes(joined, zip(*(column.tolist() for column in columns), strict=True))
         pieces: list[bytes] = []
-        done = 0
+        done = changed = 0
         for start in sorted(changes):
             end, word = changes[start]
             pieces += joined[done:start], word.encode()
-            done = end
+            done, changed = end, changed + (pieces[-1] != joined[start:end])
         pieces.append(joined[done:])
         swapped = b"".join(pieces).split(BETWEEN_TEXTS)
         return [
             old if new == was else new.decode()
             for old, was, new in zip(texts, encoded, swapped, strict=False)
-        ], len(pieces) // 2
+        ], changed
 
     def _changes(self, text: bytes, found: Iterable[tuple[int, ...]]) -> dict[int, tuple[int, str]]:
         """By where a word starts: where it ends, and what it becomes."""
