@@ -73,7 +73,7 @@ def width(row: list[str]) -> int:
 def find_header(rows: Sheet, names: Collection[str]) -> int | None:
     """The row that has one of these headings, and only titles above it. Elsewhere such a cell is data."""
     filled = [number for number, row in enumerate(rows) if any(row)][: HEADER_WITHIN_ROWS + 1]
-    found = None
+    found, names = None, set(map(heading, names))
     for place, number in enumerate(filled[:HEADER_WITHIN_ROWS]):
         row, below = rows[number], rows[filled[place + 1]] if filled[place + 1 :] else []
         if not any(heading(cell) in names for cell in row):

@@ -14,7 +14,7 @@ MAX_ENTRIES = 200_000
 NUMBER = re.compile(r"[-+−(]?[\d.,\s]*\d([eE][-+]?\d+)?\s*[%)]?")
 MARKER = re.compile(r"^(?:[-*+–] |[•·] ?|\(?\d+(?:[.):] |[.)](?=[^\W\d])))")
 # Excel's separator hint, comments, and Markdown's fences and rules.
-NO_ENTRY = re.compile(r"(?m)^(?:sep=.|#+(?: .*)?|```\w*|[-=|: ]*[-=]{3}[-=|: ]*)(?:\n|\Z)")
+NO_ENTRY = re.compile(r"(?m)^(?:sep=.|#+(?: .*)?|```\w*|(?=.*[-=]{3})[-=|: ]++)(?:\n|\Z)")
 ENTRY = ""  # The key of a row's own word or sentence.
 
 
@@ -47,7 +47,7 @@ def read_list(path: str | Path, encoding: str | None = None, prose: bool = False
         skipped.append(" ".join(filter(None, body.pop())))
     column = _column(body, header, names, all_names, file) if body else 0
     body = [row for row in body if any(row[column : column + 1])]
-    marked = sum(bool(MARKER.match(row[column])) for row in body) >= len(body) / 2
+    marked = sum(bool(MARKER.match(row[column])) for row in body) > len(body) / 2
     while body and (body[0][column].endswith(":") or (marked and not MARKER.match(body[0][column]))):
         skipped.append(body.pop(0)[column])
     if not (entries := [MARKER.sub("", row[column]) if marked else row[column] for row in body]):

@@ -34,12 +34,12 @@ def field_named(wanted: Iterable[str], names: Iterable[str]) -> str | None:
 
 
 def text_names(source: Source) -> list[str]:
-    return [heading(source.text_field)] if source.text_field else list(TEXT_FIELDS)
+    return [source.text_field] if source.text_field else list(TEXT_FIELDS)
 
 
 def text_fields(source: Source, names: Iterable[str]) -> list[str]:
     present = list(names)
-    if name := field_named([source.text_field] if source.text_field else TEXT_FIELDS, present):
+    if name := field_named(text_names(source), present):
         return [name]
     if not source.text_field and set(WIKI_FIELDS) <= set(present):
         return WIKI_FIELDS
@@ -58,19 +58,15 @@ def actual_format(stream: Stream) -> str:
     if (named := stream.source.format) not in ("text", "table", "json", "jsonl"):
         return named
     if named.startswith("json") or JSON.match(stream.head):
-        # One document opens with a list, is spread over lines, or is the only line and holds a list of records.
-        whole = r'\s*(\[|\{\s*\n|(?![^\n]*\n\s*\S)\{[^\n]*?:\s*\[\s*[{"])'
-        first_names = re.findall(r'"([^"]*)"\s*:', stream.head.lstrip().partition("[")[0])
-        is_record = field_named([*text_names(stream.source), *WIKI_FIELDS[1:]], first_names)
-        return (
-            "json"
-            if re.match(whole, stream.head) and (not is_record or re.match(r"\s*\{\s*\n", stream.head))
-            else "jsonl"
-        )
+        return "json" if _is_one_document(stream) else "jsonl"
     lines = [line for line in stream.head.splitlines()[:100] if line.strip()]
     if named == "table" or len(lines) < 2:
         return named
-    if (at := find_header(list(map(cells_of, lines)), text_names(stream.source))) is not None:
+    names, top = text_names(stream.source), " ".join(lines[:HEADER_WITHIN_ROWS]).lower()
+    if (
+        any(name.lower() in top for name in names)
+        and (at := find_header(list(map(cells_of, lines)), names)) is not None
+    ):
         header, *rows = (len(cells_of(line, separator_of(lines[at]))) for line in lines[at : at + 3])
         is_prose = re.search("[,;] ", lines[at]) and set(rows) != {header}
         if header > 1 and not is_prose:
@@ -80,6 +76,14 @@ def actual_format(stream: Stream) -> str:
             f"{stream.source} has columns between tabs. Head the text's column 'text', or name it with --text-field."
         )
     return "text"
+
+
+def _is_one_document(stream: Stream) -> bool:
+    """It is a list, is spread over lines, or is one line that has a list and no text of its own."""
+    first, _, others = stream.head.strip().partition("\n")
+    keys = re.findall(r'"([^"]*)"\s*:', re.sub(r"\[[^][]*\]", "", first).partition("[")[0])
+    is_record = others or "[" not in first or field_named([*text_names(stream.source), "section_texts"], keys)
+    return first.startswith("[") or first.strip() == "{" or not is_record
 
 
 def empty_line(stream: Stream) -> re.Pattern[str]:
@@ -208,9 +212,7 @@ class Table:
             if not last_opens or not all(map(_is_quoted_whole, plain[:-1])):
                 return plain
             self.ahead.append(next(self.lines, ""))
-            if (
-                not self.ahead[-1] or self.ahead[-1].count("\t") == len(plain) - 1
-            ):  # A row of its own follows.
+            if not self.ahead[-1] or self.ahead[-1].count("\t") == len(plain) - 1:  # A whole row follows.
                 return plain
 
         def further() -> Iterator[str]:
@@ -220,14 +222,8 @@ class Table:
 
         spaced = f"{self.separator} " in self.preamble[-1]
         try:
-            return next(
-                csv.reader(
-                    chain(taken[:1], further()),
-                    delimiter=self.separator,
-                    strict=True,
-                    skipinitialspace=spaced,
-                )
-            )
+            lines = chain(taken[:1], further())
+            return next(csv.reader(lines, delimiter=self.separator, strict=True, skipinitialspace=spaced))
         except csv.Error as error:
             raise broken(self.source, number, f"{error}. Check the row's quotation marks.") from error
 

@@ -108,7 +108,8 @@ def _json_lines(stream: Stream, by: Fields) -> Iterator[Batch]:
 def _records(parser: JsonLines, blocks: Iterable[tuple[int, bytes]]) -> Iterator[Batch]:
     for first, block in blocks:
         rows, texts = parser.parse(block, first), len(parser.fields)
-        yield from _collect((_joined(row[:texts]), row[texts:]) for row in rows)
+        groups = [tuple(map(_group_name, row[texts:])) for row in rows] if parser.by else [()] * len(rows)
+        yield Batch([_joined(row[:texts]) for row in rows], groups)
 
 
 def _nested_json(stream: Stream, by: Fields) -> Iterator[Batch]:

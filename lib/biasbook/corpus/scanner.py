@@ -13,7 +13,7 @@ from numba import njit
 from numpy import uint64
 
 CASE_BIT = 0x20  # Setting it lowers the case of every Latin-1 letter, such as A and Å.
-SOFT_HYPHEN = "\xad".encode()
+SOFT_HYPHEN, SKIPPED = 0xAD, 0x1F  # Inside a word, the first folds to the second, and ends nothing.
 OPENINGS = 2**15
 compiled = njit(cache=True, nogil=True)
 
@@ -33,19 +33,11 @@ class Scanner:
         keys = _index(folded, starts, self.openings)
         self.order = np.argsort(keys)
         self.keys = keys[self.order]
-        self.lengths = np.array([len(word.encode()) for word in words])
 
     def scan(self, text: bytes) -> Scan:
-        """A soft hyphen does not end a word, so the text is scanned without them."""
-        parts = text.split(SOFT_HYPHEN) if SOFT_HYPHEN[1:] in text else [text]
-        folded, starts = _split(np.frombuffer(b"".join(parts), np.uint8), _letters())
-        found, ranks = _match(folded, starts, self.openings, self.keys)
-        ids = self.order[ranks]
-        ends = starts[found] + self.lengths[ids]
-        if len(gaps := np.cumsum(list(map(len, parts[:-1])))):
-            starts = starts + len(SOFT_HYPHEN) * np.searchsorted(gaps, starts, "right")
-            ends += len(SOFT_HYPHEN) * np.searchsorted(gaps, ends)
-        return Scan(starts, found, ids, ends)
+        folded, starts = _split(np.frombuffer(text, np.uint8), _letters())
+        found, ranks, ends = _match(folded, starts, self.openings, self.keys)
+        return Scan(starts, found, self.order[ranks], ends)
 
 
 @cache
@@ -100,7 +92,7 @@ def _clear_symbols(raw: np.ndarray, folded: np.ndarray, letters: np.ndarray, blo
             for j in range(i + 1, stop):
                 point = point << 6 | np.int64(raw[j]) & 0x3F
             if point >= len(letters) or not letters[point]:
-                folded[i:stop] = 0
+                folded[i:stop] = SKIPPED * (point == SOFT_HYPHEN and i > 0 and folded[i - 1] != 0)
 
 
 @compiled
@@ -111,38 +103,41 @@ def _opening(folded: np.ndarray, at: int) -> int:
 
 
 @compiled
-def _key(folded: np.ndarray, start: int) -> np.uint64:
-    """The word's 64-bit FNV-1a hash."""
+def _key(folded: np.ndarray, start: int) -> tuple[np.uint64, np.uint64]:
+    """The word's 64-bit FNV-1a hash, and its end."""
     key, at = uint64(0xCBF29CE484222325), uint64(start)
     while folded[at]:
-        key = (key ^ uint64(folded[at])) * uint64(0x100000001B3)
+        if folded[at] != SKIPPED:
+            key = (key ^ uint64(folded[at])) * uint64(0x100000001B3)
         at += uint64(1)
-    return key
+    return key, at
 
 
 @compiled
 def _index(folded: np.ndarray, starts: np.ndarray, openings: np.ndarray) -> np.ndarray:
     keys = np.empty(len(starts), np.uint64)
     for word, at in enumerate(starts):
-        openings[_opening(folded, at)] = True
-        keys[word] = _key(folded, at)
+        opening = _opening(folded, at)
+        # With a soft hyphen as the third byte, or as the second and third.
+        openings[opening] = openings[opening | SKIPPED] = openings[opening | SKIPPED << 5 | SKIPPED] = True
+        keys[word] = _key(folded, at)[0]
     return keys
 
 
 @compiled
 def _match(
     folded: np.ndarray, starts: np.ndarray, openings: np.ndarray, keys: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, ...]:
     found = np.empty(len(starts) + 1, np.uint32)
     candidates = uint64(0)
     for word in range(len(starts)):
         found[candidates] = word
         candidates += uint64(openings[uint64(_opening(folded, starts[word]))])
-    ranks = np.empty(candidates, np.int64)
+    ranks, ends = np.empty(candidates, np.int64), np.empty(candidates, np.int64)
     hits = 0
     for word in found[:candidates]:
-        key = _key(folded, starts[word])
+        key, end = _key(folded, starts[word])
         rank = np.searchsorted(keys[:-1], key)
-        found[hits], ranks[hits] = word, rank
+        found[hits], ranks[hits], ends[hits] = word, rank, end
         hits += keys[rank] == key
-    return found[:hits].copy(), ranks[:hits]
+    return found[:hits].copy(), ranks[:hits], ends[:hits]

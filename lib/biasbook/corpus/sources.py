@@ -58,10 +58,9 @@ class Source:
 
 
 def suffixes(name: str) -> tuple[str, str]:
-    """The suffix that gives a file's format, and the one that gives its compression."""
-    path = PurePosixPath(name.lower())
-    compression = path.suffix if path.suffix in COMPRESSIONS else ""
-    return PurePosixPath(re.sub(r"\.\d+$", "", path.name.removesuffix(compression))).suffix, compression
+    """The suffix that gives a file's format, and the one that gives its compression. A shard's number is neither."""
+    match = re.search(rf"(\.[^./]+?)??(?:\.\d+)?({'|'.join(map(re.escape, COMPRESSIONS))})?$", name.lower())
+    return (match[1] or "", match[2] or "") if match else ("", "")
 
 
 def find(corpus: Corpus, text_field: str | None = None, encoding: str | None = None) -> list[Source]:

@@ -1,7 +1,6 @@
 """Open a source as bytes or text, and turn a failure to read it into a message that says where."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -93,15 +92,6 @@ def opened(source: Source) -> Iterator[Stream]:
 
 def _undecodable_line(failed: Stream) -> int:
     """A decoder reads ahead, so finding the line takes a second pass."""
-    line = 1
     with _open(failed.source) as stream:
-        text = io.TextIOWrapper(stream.file, failed.encoding, errors="biasbook-mark")
-        while block := text.read(BLOCK):
-            before, mark, _ = block.partition("\udfff")
-            line += before.count("\n")
-            if mark:
-                break
-    return line
-
-
-codecs.register_error("biasbook-mark", lambda error: ("\udfff", error.end))
+        lines = io.TextIOWrapper(stream.file, failed.encoding, errors="replace")
+        return next((number for number, line in enumerate(lines, 1) if "\ufffd" in line), 1)
