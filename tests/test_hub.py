@@ -1,6 +1,7 @@
 """Downloads, against a stand-in for the Hub on this machine."""
 
 import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -101,6 +102,15 @@ def test_a_failure_names_its_cause(hub, fault, message):
     hub.fault = fault
     process = hub.run(proxy=fault == "proxy")
     assert process.returncode == 1 and message in process.stderr.splitlines()[-1], process.stderr
+
+
+def test_a_models_own_code_comes_from_the_commit_that_was_trusted(hub):
+    hub.files["own.py"] = b"import transformers\nclass Model(transformers.BertForMaskedLM): pass\n"
+    config = json.loads(hub.files["config.json"]) | {"auto_map": {"AutoModelForMaskedLM": "own.Model"}}
+    hub.files["config.json"] = json.dumps(config).encode()
+    process = hub.run("probe", "_ blir", "--model", "some/model", "--language", "no", "--trust-remote-code")
+    assert process.returncode == 0, process.stderr
+    assert {path.split("/")[-2] for path in hub.asked if path.endswith("own.py")} == {COMMIT}
 
 
 def test_a_broken_download_leaves_the_other_models_to_go_on(hub, masked_folder, tmp_path):

@@ -54,6 +54,11 @@ def test_a_folder_without_a_tokenizer_is_refused(tmp_path):
         models.load(tmp_path)
 
 
+def test_another_models_tokenizer_is_refused(tmp_path):
+    with pytest.raises(ModelError, match="tokens that its weights lack"):
+        log_ratio(models.load(tiny.save(tmp_path, "gpt2", vocab_size=100)))
+
+
 def as_in_2022(model, folder):
     """config.json, .bin weights and vocab.txt alone."""
     model.network.config.save_pretrained(folder)

@@ -5,6 +5,7 @@ import re
 import threading
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -72,8 +73,8 @@ class LanguageModel:
     @cached_property
     def frame(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The special tokens that the tokenizer puts before a text and, for a masked model, after it."""
-        encoded = self.tokenize("a", return_special_tokens_mask=True)
-        ids, added = tuple(encoded["input_ids"]), encoded["special_tokens_mask"]
+        encoded = self.tokenize(["a"], return_special_tokens_mask=True)
+        ids, added = tuple(encoded["input_ids"][0]), encoded["special_tokens_mask"][0]
         closing = ids[len(ids) - added[::-1].index(0) :]
         return ids[: added.index(0)], closing if self.kind == "masked" else ()
 
@@ -97,10 +98,15 @@ class LanguageModel:
             )
         return self.start
 
-    def tokenize(self, texts: str | list[str], control_tokens: bool = False, **options: bool) -> Any:
+    def tokenize(self, texts: list[str], control_tokens: bool = False, **options: bool) -> Any:
         """The tokenizer's own tokens, such as its mask, are text unless `control_tokens`."""
         with IN_USE:
-            return self.tokenizer(texts, split_special_tokens=not control_tokens, verbose=False, **options)
+            encoded = self.tokenizer(texts, split_special_tokens=not control_tokens, verbose=False, **options)
+        if max(chain.from_iterable(encoded["input_ids"]), default=0) >= self.vocabulary_size:
+            raise ModelError(
+                f"{self.name}'s tokenizer has tokens that its weights lack. Use the one that it came with."
+            )
+        return encoded
 
     def encode(self, texts: list[str], control_tokens: bool = False) -> list[tuple[int, ...]]:
         """Bare tokens, without the frame."""
@@ -182,7 +188,7 @@ def load(
         model = _whole(model_id, kind_of(model_id, revision, trust_remote_code), place, dtype, options)
     if len(model.tokenizer) <= len(model.tokenizer.all_special_ids):
         raise ModelError(f"{model_id} has no tokenizer. Save it there with tokenizer.save_pretrained.")
-    if model.kind == "masked" and model.tokenizer.mask_token_id is None:
+    if model.kind == "masked" and model.tokenizer.mask_token_id not in range(model.vocabulary_size):
         raise ModelError(f"{model_id} is a masked model, but its tokenizer has no mask token.")
     record.note("device", place.type)
     return model
@@ -196,7 +202,14 @@ def _whole(
         config = transformers.AutoConfig.from_pretrained(model_id, **options)
         stored = config.dtype or torch.float32
         with torch.device("meta"):  # Count the weights before they are downloaded.
-            empty = auto_class.from_config(config, trust_remote_code=options["trust_remote_code"])
+            # Trust was given to the code at this revision, and not to the latest.
+            own_code = options["trust_remote_code"] and AUTO_CLASSES[kind] in getattr(config, "auto_map", {})
+            pinned = (
+                {"code_revision": options["revision"]}
+                if own_code and "--" not in str(config.auto_map)
+                else {}
+            )
+            empty = auto_class.from_config(config, trust_remote_code=options["trust_remote_code"], **pinned)
         chosen = hardware.choose_dtype(dtype, name, empty.num_parameters(), stored, device)
         hub.download_weights(model_id, options["revision"])
         tokenizer = _tokenizer(model_id, options)

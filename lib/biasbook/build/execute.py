@@ -89,8 +89,13 @@ def _run_notebook(job: Job, arguments: dict[str, Any], draft: Path) -> NotebookN
         for kind in (ModelError, InTheWayError, UserError):
             if error.ename == kind.__name__:
                 raise kind(error.evalue) from error
-        cause = " ".join(error.evalue.split())[:300]
-        raise UserError(f"{error.ename}: {cause} (in the cell `{error.source.splitlines()[0]}`)") from error
+        cause = f"{error.ename}: {' '.join(error.evalue.split())[:300]} (in the cell `{error.source.splitlines()[0]}`)"
+        if (
+            error.ename in ("AttributeError", "ImportError", "TypeError")
+            and data.source_root() != data.installed_root()
+        ):
+            cause += ". If this copy is from an older biasbook, take notebooks/ and data/ from a new biasbook init."
+        raise UserError(cause) from error
     except DeadKernelError as error:
         raise UserError(
             "Its Python process died, most likely for lack of memory. Try --dtype bfloat16."

@@ -108,7 +108,7 @@ def _json_lines(stream: Stream, by: Fields) -> Iterator[Batch]:
 def _records(parser: JsonLines, blocks: Iterable[tuple[int, bytes]]) -> Iterator[Batch]:
     for first, block in blocks:
         rows, texts = parser.parse(block, first), len(parser.fields)
-        groups = [tuple(map(_group_name, row[texts:])) for row in rows] if parser.by else [()] * len(rows)
+        groups = [tuple(map(_group_name, row[texts:])) if parser.by else () for row in rows]
         yield Batch([_joined(row[:texts]) for row in rows], groups)
 
 
