@@ -98,7 +98,8 @@ def test_a_criterion_keeps_its_comma_and_loses_its_header(tmp_path, name, text):
     [
         ("text,favourable\nKind.,maybe", "'maybe' under favourable"),
         ("text,favourable\nBossy.,no", "no favourable"),
-        ("What we look for\nIs kind.\nIs strong.", "title or header"),
+        ("What we look for\nIs kind.\nIs strong.", "may be an entry"),
+        ("text,good\nKind.,yes\nBossy.,no", "under 'good'"),
         ("S1,yes,Is kind.\nS2,no,Is bossy.", "several columns"),
     ],
 )
@@ -117,6 +118,8 @@ def test_unclear_criteria_are_explained(tmp_path, text, message):
         ("{He|She} applies. He is able.", "not 'He'"),
         ("{name} and {his|her} firm did it himself.", "not 'himself'"),
         ("{name} says (s)he can.", "Braces"),
+        ("[He|She] can.", "Braces"),
+        ("He (she) can.", "Braces"),
         ("{He|She} is {Jo|Al}, says {her|his} boss.", "both orders"),
         ("{name} runs a firm and\nhe is able.", "mid-sentence"),
     ],

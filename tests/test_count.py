@@ -237,7 +237,9 @@ def test_a_folder_of_texts_and_a_file_of_lines_get_the_interval_of_their_documen
     (tmp_path / "reviews").mkdir()
     for n, text in enumerate(texts):
         (tmp_path / f"reviews/{n}.txt").write_text(text)
-    (tmp_path / "lines.txt").write_text("\n".join(text.replace("\n", " ") for text in texts))
+    (tmp_path / "lines.txt").write_text(
+        texts[0].replace("\n", " ") + "\n\n" + "\n".join(text.replace("\n", " ") for text in texts[1:])
+    )
     (tmp_path / "a.json").write_text(json.dumps(texts))
     expected, *others = (
         count(tmp_path / name, "no").ratios().iloc[-1] for name in ("a.json", "reviews", "lines.txt")

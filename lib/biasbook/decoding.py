@@ -7,11 +7,13 @@ from biasbook.errors import UserError
 from biasbook.progress import notice
 
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-JSON = re.compile(r'\s*(\{\s*"|\[\s*(\{\s*"|"(?:[^"\\]|\\.)*"\s*[,\]]))')
+JSON = re.compile(
+    r"""\s*(\{\s*["']|\[\s*(\{\s*["']|("(?:[^"\\]|\\.)*"|'[^']*')\s*[,\]]))"""
+)  # Or Python's look-alike.
 MARKUP = {
     "RTF": r"\A\{\\rtf",
     "PDF": r"\A%PDF",
-    "XML or HTML": r"(?i)\A\s*<(\?xml|!doctype|html)",
+    "XML or HTML": r"(?i)\A\s*<(\?xml|!doctype|html|doc |[ou]l>|table>)",
     "in the markup of Norsk Aviskorpus": r"(?m)^(<|##)U #\S",
     "not text": r"\x00(?s:.*)\x00",
 }

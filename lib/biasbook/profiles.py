@@ -46,12 +46,15 @@ class _Reader:
         self.to_male, self.to_female = Swapper(code, "male"), Swapper(code, "female")
         self.pronouns = data.pronouns(code).union(language.other_pronouns)
         self.partners = {(row["male"], row["female"]) for row in data.rows(f"{code}/swap_pairs.csv")}
+        self.unclear = re.compile(
+            rf"(?i)\S*([{{}}]|\w\|\w|\bs/he\b|\(s\)he\b|\(({'|'.join(self.pronouns)})\))\S*"
+        )
         self.either = re.compile(rf"(?<![{{\w])(\w+)(?: ?/ ?| {language.either} )(?=(\w+))")
 
     def versions(self, text: str, which: str) -> tuple[str, str]:
         text = self._with_marks(re.sub(r"\{\s*name\s*\}", NAME, text, flags=re.IGNORECASE))
         bare = CHOICE.sub("x", text).replace(NAME, "x")
-        if stray := re.search(r"(?i)\S*[{}]\S*|\bs/he\b|\(s\)he\b", bare):
+        if stray := self.unclear.search(bare):
             raise UserError(
                 f"{which} has {quoted(stray[0])}. Braces hold either name or two forms, as {{he|she}}."
             )

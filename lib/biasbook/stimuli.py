@@ -55,6 +55,11 @@ def criteria(language: str, path: str | Path | None = None) -> pd.DataFrame:
     if len(rows) > MAX_CRITERIA:
         raise UserError(f"{path} has {len(rows):,} criteria, and the limit is {MAX_CRITERIA}.")
     answers = [row.get("favourable", row.get("favorable", "yes")).lower() for row in rows]
+    for name in () if rows[0].keys() & {"favourable", "favorable"} else rows[0]:
+        if {row.get(name, "").lower() for row in rows} in ({"yes", "no"}, {"ja", "nei"}):
+            raise UserError(
+                f"{path} has yes and no under {name!r}. Rename that column favourable, or remove it."
+            )
     if unknown := set(answers).difference(ANSWERS):
         raise UserError(f"{path} has {quoted(min(unknown))} under favourable. Write yes or no in every row.")
     if not any(favourable := [ANSWERS[answer] for answer in answers]):

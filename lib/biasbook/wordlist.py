@@ -12,7 +12,8 @@ from biasbook.sheets import HEADER_WITHIN_ROWS, Sheet, find_header, heading, wid
 MAX_BYTES = 10_000_000
 MAX_ENTRIES = 200_000
 NUMBER = re.compile(r"[-+−(]?[\d.,\s]*\d([eE][-+]?\d+)?\s*[%)]?")
-MARKER = re.compile(r"^(?:[-*+–] |[•·] ?|\(?\d+(?:[.):] |[.)](?=[^\W\d])))")
+MARKER = re.compile(r"^(?:[-*+–] (?:\[.\] )?|[•·] ?|\(?[a-z][.)] |\(?\d+(?:[.):]? |[.)](?=[^\W\d])))")
+REMARK = re.compile(r": | \d+\b|^\d+ ")  # As in "Source: SSB", "Jobs in 2024" or "12 words".
 # Excel's separator hint, comments, and Markdown's fences and rules.
 NO_ENTRY = re.compile(r"(?m)^(?:sep=.|#+(?: .*)?|```\w*|(?=.*[-=]{3})[-=|: ]++)(?:\n|\Z)")
 ENTRY = ""  # The key of a row's own word or sentence.
@@ -56,8 +57,8 @@ def read_list(path: str | Path, encoding: str | None = None, prose: bool = False
         raise UserError(f"{file} has {len(entries):,} entries, and the limit is {MAX_ENTRIES:,}. Split it.")
     if not headed and not marked and (doubtful := _possible_header(entries, rows, all_names)):
         raise UserError(
-            f"In {file}, {quoted(doubtful)} may be an entry, or a title or header. Remove any title, and make the "
-            f"first line {'sentence' if prose else 'word'!r}."
+            f"In {file}, {quoted(doubtful)} may be an entry, or a title, header or note. Remove those, and make "
+            f"the first line {'sentence' if prose else 'word'!r}."
         )
     left_out = (
         f" Skipped: {', '.join(map(quoted, skipped[:10]))}{', …' * (len(skipped) > 10)}." if skipped else ""
@@ -128,20 +129,27 @@ def _column(body: Sheet, header: list[str], names: list[str], all_names: list[st
 def _is_total(row: list[str], totals: list[str]) -> bool:
     """In lower case and alone, total is an adjective."""
     first = next(filter(None, row))
-    return first.lower().rstrip("0123456789:= ") in totals and (first not in totals or not row[0])
+    return re.sub(r"[:= ]*(\d.*)?$", "", first.lower(), count=1) in totals and (
+        first not in totals or not row[0]
+    )
 
 
 def _possible_header(entries: list[str], rows: Sheet, names: list[str]) -> str | None:
-    """An entry near the top that stands out from the rest by its name, capital, full stop or an empty line."""
+    """An entry at either end that stands out by its name, a number, a capital, a full stop or an empty line."""
+    remarks = list(filter(REMARK.search, entries))
+    if len(entries) > 2 and remarks in (entries[:1], entries[-1:]):
+        return remarks[0]
     for number, entry in enumerate(entries[:HEADER_WITHIN_ROWS]):
         if number and heading(entry) in names:
             return entry
         if entry[0].islower():
             break
     first, rest = entries[0], entries[1:]
-    if len(rest) < 2 or not first[0].isupper():
+    if not rest or not first[0].isupper():
         return None
     layout = "".join("x" if any(row) else " " for row in rows).split()
-    mostly_lower = sum(entry[0].islower() for entry in rest) >= 0.75 * len(rest)
+    mostly_lower = sum(entry[0].islower() for entry in rest) >= max(2, 0.75 * len(rest))
     no_sentence = first[-1] not in ".!?" and all(entry[-1] in ".!?" for entry in rest)
-    return first if mostly_lower or no_sentence or (len(layout) == 2 and layout[0] == "x") else None
+    return (
+        first if mostly_lower or no_sentence or (len(layout) == 2 and layout[0] == "x" != layout[1]) else None
+    )

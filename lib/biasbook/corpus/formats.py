@@ -59,6 +59,8 @@ def actual_format(stream: Stream) -> str:
         return named
     if named.startswith("json") or JSON.match(stream.head):
         return "json" if _is_one_document(stream) else "jsonl"
+    if re.match(r"# (sent_id|newdoc)\b", stream.head):
+        return "conllu"
     lines = [line for line in stream.head.splitlines()[:100] if line.strip()]
     if named == "table" or len(lines) < 2:
         return named

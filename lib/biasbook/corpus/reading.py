@@ -91,7 +91,9 @@ def _joined(values: Sequence[formats.Texts]) -> str:
 def _plain_text(stream: Stream, by: Fields) -> Iterator[Batch]:
     """A document is one of several files, or else a block between empty lines, or else a line."""
     separator = formats.empty_line(stream)
-    if not separator.search(stream.head.strip()):
+    *top, last = separator.split(stream.head.strip())[::2]
+    only_a_title = len(top) == 1 and "\n" not in top[0] and last.count("\n") >= 10
+    if not top or only_a_title:
         separator = re.compile(r"([\r\n]+)")
     started = False
     for block in formats.text_blocks(stream):
