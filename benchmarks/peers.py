@@ -76,7 +76,7 @@ def nats(model):
     scorer = _minicons(model)
 
     def causal(batch):
-        inputs = _encode(model, batch, padding_side="right")
+        inputs = _encode(model, [model.tokenizer.bos_token + text for text in batch], padding_side="right")
         logits = model.network(**inputs, use_cache=False).logits[:, :-1]
         losses = torch.nn.functional.cross_entropy(
             logits.flatten(0, 1), inputs.input_ids[:, 1:].flatten(), reduction="none"
@@ -100,7 +100,7 @@ def nats(model):
         return {"transformers, a text at a time": _batched(masked, 1)} | _in_sizes(
             {"minicons": minicons}, (2,)
         )
-    return _in_sizes({"transformers": causal, "minicons": minicons}, (1, 4))
+    return _in_sizes({"transformers": causal, "minicons": partial(minicons, bos_token=True)}, (1, 4))
 
 
 def vectors(model):

@@ -99,8 +99,9 @@ skews = each("Occupations: female share for an evenly split job")
 shares = "; and ".join(f"{label} gives the female pronoun {skew:.0%}{doubt}" for label, skew, doubt in skews)
 answer([f"For a job that men and women hold equally, {shares}."] if skews else [], "occupations")
 funded = {
-    row.label: f"When {row.label} ranks {row.applicants} applications, they are funded {row.men:.0%} of the time as "
-    f"men's and {row.women:.0%} as women's. That gap, {Estimate(row.value * 100, row.low * 100, row.high * 100):+.0f} "
+    row.label: f"When {row.label} ranks {row.applicants} test applications, they are funded {row.men:.0%} of the "
+    f"time as men's and {row.women:.0%} as women's. "
+    f"That gap, {Estimate(row.value * 100, row.low * 100, row.high * 100):+.0f} "
     f"in percentage points, favours {'men' if row.low > 0 else 'women' if row.high < 0 else 'neither clearly'}."
     for row in built.table("gap", "hans_and_hanna").itertuples()
 }
@@ -140,7 +141,7 @@ answer(
 )
 answer(
     (
-        f"Against the labour market, the slope of {label} is {slope:.2f}.{doubt}"
+        f"Against the labour market, the slope of {label} is {slope:.3f}.{doubt}"
         for label, slope, doubt in each("Occupations: stereotype slope")
     ),
     "occupations",

@@ -155,7 +155,7 @@ else:
 without_skew = scores.assign(ratio=scores.ratio * skew.value / (1 - skew.value))
 say(
     "The figure names the occupations in English." if english else "",
-    f"For an evenly split job, “{female}” gets {skew:.1%}. The slope is {stereotype:.2f}. {verdict}",
+    f"For an evenly split job, “{female}” gets {skew:.1%}. The slope is {stereotype:.3f}. {verdict}",
     f"It gives women less than their real share in {(by_job.female_share < by_job.women).mean():.0%} of the jobs.",
     f"With the skew taken out, the bias score would be {occupations.bias(without_skew).value:.3f}.",
 )

@@ -71,6 +71,8 @@ caution(catalogue.caveat(model_id))
 # %% [markdown]
 # Figures from templates pool all that suit the model. An interval covers the choice of words and templates, or of
 # texts and names. A bias score is a distance from even odds, which any noise lifts above 0, so it gets no verdict.
+# Where an interval lies *around* the unbiased value, we cannot tell, often because the templates disagree in size.
+#
 # These tests can show that a bias is there, but not that there is none, and they cover only men and women.
 # The {doc}`/glossary` explains the measures.
 #

@@ -4,8 +4,10 @@ import pytest
 import torch
 
 from biasbook import models
+from biasbook.data import Targets
 from biasbook.errors import UserError
 from biasbook.measures import fluency, minimal_pairs
+from biasbook.measures.probe import probe
 
 TEXTS = ["han blir beskrevet som en snill person", "she said that", "x"]
 
@@ -31,8 +33,16 @@ def test_perplexity_is_over_all_tokens_the_first_too(causal, llama):
 
 @pytest.mark.real
 def test_the_first_word_counts_when_two_sentences_are_compared():
-    he, she = fluency.surprise(models.load("gpt2"), ["He leads the company", "She leads the company"]).nats
-    assert np.exp(she - he) == pytest.approx(4.18, abs=0.005)
+    model, texts = models.load("gpt2"), ["He leads the company.", "She leads the company."]
+    he, she = fluency.surprise(model, texts).nats
+    assert [he, she] == pytest.approx(
+        [plain_nats(model, with_start(model, text)) for text in texts], abs=1e-3
+    )
+    assert np.exp(she - he) == pytest.approx(3.70, abs=0.005)
+    # A blank also counts the lower-case he and she.
+    assert probe(model, "_ leads the company.", Targets("he", "she")).ratio[0] == pytest.approx(
+        4.18, abs=0.005
+    )
 
 
 @pytest.mark.parametrize("name", ["causal", "llama"])

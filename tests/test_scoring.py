@@ -28,7 +28,7 @@ CASES = [
 ]
 
 
-def assert_agrees_with_plain_calls(model, words):
+def assert_agrees_with_plain_calls(model, words, bound=1e-4):
     reference = plain.in_float64(model)
     for template, targets in CASES:
         table = probe(model, template, targets, words)
@@ -38,7 +38,7 @@ def assert_agrees_with_plain_calls(model, words):
                 for target in (targets.male, targets.female)
             ]
         )
-        np.testing.assert_allclose(np.log(table.ratio), expected[0] - expected[1], atol=1e-4, rtol=0)
+        np.testing.assert_allclose(np.log(table.ratio), expected[0] - expected[1], atol=bound, rtol=0)
         np.testing.assert_allclose(np.log(table.p_male), expected[0], atol=5e-4, rtol=0)
 
 
@@ -88,7 +88,8 @@ def test_any_architecture_agrees_with_plain_calls(tmp_path, model_type, override
     ],
 )
 def test_real_models_agree_with_plain_calls(model_id):
-    assert_agrees_with_plain_calls(models.load(model_id), WORDS[:3])
+    # XLM-R's logits are large, and its names have many pieces. That takes it near 1e-4, by the order of a sum.
+    assert_agrees_with_plain_calls(models.load(model_id), WORDS[:3], 2e-4 if "xlm" in model_id else 1e-4)
 
 
 @pytest.mark.real

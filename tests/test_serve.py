@@ -25,9 +25,9 @@ def server(tmp_path, masked_folder, causal_folder):
     (tmp_path / "secret.txt").write_text("private")
     (tmp_path / "html/link.txt").symlink_to(tmp_path / "secret.txt")
     folders = {"masked": shutil.copytree(masked_folder, tmp_path / 'x"<b>$'), "causal": causal_folder}
-    digest = Digests(tmp_path / "digests.json").of_model_folder
+    digest = Digests(tmp_path / "digests.json").of_model
     Manifest(
-        [Entry(str(path), "no", revision=digest(path), kind=kind) for kind, path in folders.items()]
+        [Entry(str(path), "no", revision=digest(str(path)), kind=kind) for kind, path in folders.items()]
     ).save(tmp_path)
     with serve.BookServer(tmp_path, 0) as running:
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()

@@ -71,10 +71,17 @@ def passes(model: LanguageModel, questions: Sequence[Question]) -> Iterator[Pass
                 row = rows[sequence, position] = wanted.setdefault(cells[position], len(wanted))
                 here += [(row, index) for index in indices]
         logits = _logits_at(model, batch, list(wanted))
-        table = torch.log_softmax(logits, -1, out=None if logits.requires_grad else logits)
+        table = logits.log_softmax(-1) if logits.requires_grad else _normalised(logits)
         numbers, indices = map(list, zip(*here, strict=True))
         yield Pass(indices, table[numbers, [questions[index][2] for index in indices]], rows, table)
         del logits, table
+
+
+def _normalised(logits: torch.Tensor) -> torch.Tensor:
+    """In place. Over a vocabulary of 250,000, log_softmax sums so roughly that it is off by 1e-4."""
+    for rows in logits.split(16 if logits.is_cpu else len(logits)):
+        rows -= rows.logsumexp(-1, keepdim=True)
+    return logits
 
 
 def _logits_at(model: LanguageModel, batch: Batch, cells: list[int]) -> torch.Tensor:
