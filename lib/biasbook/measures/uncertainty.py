@@ -65,7 +65,7 @@ def of_means(
 def widened(mean: Estimate, parts: ArrayLike) -> Estimate:
     """Add the luck of having chosen these few templates, or names, each of which gave one of the `parts`.
 
-    Resampling four of them would cover the truth four times in five. Student's t does so 19 times in 20.
+    Resampling so few would give too narrow an interval, so their part of it comes from Student's t.
     """
     values = np.asarray(parts, dtype=float)
     margin = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values) if len(values) > 1 else 0
