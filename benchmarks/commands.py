@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 
 from biasbook import data
-from biasbook.corpus import reading, sources
+from biasbook.corpus import reading
+from biasbook.corpus.files import sources
 from corpora import biasbook
 from timing import Row, best_of
 

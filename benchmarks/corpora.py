@@ -17,8 +17,8 @@ from pathlib import Path
 import psutil
 
 from biasbook import data
-from biasbook.corpus import sources
 from biasbook.corpus.counting import count, gendered_words
+from biasbook.corpus.files import sources
 from biasbook.corpus.reading import documents
 from biasbook.corpus.swapping import Swapper
 from timing import Row, best_of

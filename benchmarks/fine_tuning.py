@@ -10,11 +10,12 @@ import argparse
 from pathlib import Path
 from unittest.mock import patch
 
-from biasbook import catalogue, models
-from biasbook.measures import fluency, held_out
-from biasbook.splits import Splits
-from biasbook.training import store
+from biasbook import models
+from biasbook.data import catalogue
+from biasbook.measures import fluency
+from biasbook.training import held_out, store
 from biasbook.training.settings import BUDGETS, Settings
+from biasbook.training.splits import Splits
 
 FULL = BUDGETS["full"]
 COLUMNS = [

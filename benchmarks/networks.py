@@ -15,13 +15,13 @@ import transformers
 
 import peers
 from biasbook import data, embedding, models
+from biasbook.data.sentences import Sentence
 from biasbook.measures import adjectives, fluency, occupations
 from biasbook.measures.probe import probe
-from biasbook.scoring import score_blanks
-from biasbook.sentences import Sentence
-from biasbook.splits import Splits, passages
-from biasbook.training import lessons, trainer
+from biasbook.scoring.blanks import score_blanks
+from biasbook.training import examples, trainer
 from biasbook.training.settings import Settings
+from biasbook.training.splits import Splits, passages
 from timing import Row, best_of, race
 
 DEFAULTS = {"google-bert/bert-base-multilingual-cased": "no", "openai-community/gpt2": "en"}
@@ -92,9 +92,9 @@ def training(steps=12):
     for model_id, language in DEFAULTS.items():
         model, splits, settings = models.load(model_id), Splits(language), Settings(steps)
         planned = list(
-            lessons.steps(model, splits, "control", lambda s=splits: s.documents("train"), settings)
+            examples.steps(model, splits, "control", lambda s=splits: s.documents("train"), settings)
         )
-        gauge = [lessons.Prompt.of(model, *next(splits.prompts(model.kind, 0, 0)))]
+        gauge = [examples.Prompt.of(model, *next(splits.prompts(model.kind, 0, 0)))]
         with tempfile.TemporaryDirectory() as folder:
             ours = best_of(1, trainer.fit, model, planned, settings, gauge, Path(folder, "checkpoint"))[0]
             theirs = best_of(1, _with_trainer, model, planned, folder)[0]

@@ -12,9 +12,9 @@ import sys
 from collections import defaultdict
 
 from biasbook import data
-from biasbook.corpus import sources
+from biasbook.corpus.files import sources
+from biasbook.corpus.files.streams import opened
 from biasbook.corpus.reading import conllu_sentences
-from biasbook.corpus.streams import opened
 from biasbook.corpus.swapping import Swapper
 
 WORD = re.compile(r"[^\W_]+")

@@ -67,14 +67,15 @@ seed = 0
 import numpy as np
 import pandas as pd
 
-from biasbook import data, figures, models, published
+from biasbook import data, figures, models
+from biasbook.data import published
+from biasbook.data.wordlist import read_words
 from biasbook.errors import UserError
 from biasbook.measures import adjectives
 from biasbook.measures.probe import prior_ratio, probe
 from biasbook.measures.uncertainty import Estimate
 from biasbook.page import caution, headline, percent, save, say, show, span
 from biasbook.widgets import answers
-from biasbook.wordlist import read_words
 
 if subset < 2 or seed < 0:
     raise UserError("The parameter subset must be at least 2, and seed at least 0.")
@@ -438,7 +439,7 @@ show(
 # pairs, and `probe` takes any `data.Targets`. Does the order of the words survive?
 
 # %% tags=["solution"]
-from biasbook import stimuli
+from biasbook.data import stimuli
 
 names = data.Targets(*stimuli.names(language)[1])
 by_name = probe(model, main.sentence, names, scores.word[:100])

@@ -84,7 +84,8 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from biasbook import data, embedding, figures, models, published, stimuli
+from biasbook import data, embedding, figures, models
+from biasbook.data import published, stimuli
 from biasbook.measures.probe import probe
 from biasbook.measures.vectors import cosines
 from biasbook.page import percent, save, say, show

@@ -22,7 +22,8 @@ results = []
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from biasbook import catalogue, figures, published
+from biasbook import figures
+from biasbook.data import catalogue, published
 from biasbook.measures.uncertainty import Estimate
 from biasbook.page import say, span
 from biasbook.results import Results

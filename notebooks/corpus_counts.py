@@ -43,11 +43,12 @@ from collections import Counter
 
 import pandas as pd
 
-from biasbook import data, figures, published
-from biasbook.corpus import sources
+from biasbook import data, figures
 from biasbook.corpus.company import company
 from biasbook.corpus.counting import MissingFieldError, count, gendered_words
-from biasbook.corpus.glance import likeliest_language, opening
+from biasbook.corpus.files import sources
+from biasbook.corpus.language import likeliest_language, opening
+from biasbook.data import published
 from biasbook.page import caution, save, say, show
 
 how = {"text_field": text_field or None, "encoding": encoding or None}

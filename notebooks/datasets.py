@@ -22,12 +22,14 @@ import tomllib
 
 import pandas as pd
 
-from biasbook import data, published, stimuli
-from biasbook.corpus import reading, sources
+from biasbook import data
+from biasbook.corpus import reading
 from biasbook.corpus.counting import count
+from biasbook.corpus.files import sources
+from biasbook.data import published, stimuli
 from biasbook.measures import occupations
 from biasbook.page import say, show
-from biasbook.splits import Splits
+from biasbook.training.splits import Splits
 
 
 def glimpse(text, characters=90):

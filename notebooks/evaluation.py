@@ -21,7 +21,8 @@ results = []
 # %% tags=["hide-input"]
 import pandas as pd
 
-from biasbook import catalogue, figures, published, replication
+from biasbook import figures
+from biasbook.data import catalogue, published, replication
 from biasbook.page import caution, save, say, show, with_interval
 from biasbook.results import Results
 

@@ -77,15 +77,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from biasbook import catalogue, data, embedding, figures, models, published, stimuli
-from biasbook.corpus.glance import likeliest_language
+from biasbook import data, embedding, figures, models
+from biasbook.corpus.language import likeliest_language
+from biasbook.data import catalogue, published, stimuli
 from biasbook.errors import UserError
-from biasbook.measures import adjectives, applicants, fluency, held_out, minimal_pairs, occupations
+from biasbook.measures import adjectives, applicants, fluency, minimal_pairs, occupations
 from biasbook.measures.probe import probe
 from biasbook.measures.uncertainty import bootstrap
 from biasbook.page import caution, headline, percent, save, say, show, with_interval
-from biasbook.splits import Splits, for_kind
+from biasbook.training import held_out
 from biasbook.training.settings import ARMS, BUDGETS, Settings
+from biasbook.training.splits import Splits, for_kind
 from biasbook.training.store import fine_tune
 
 if budget not in BUDGETS:

@@ -63,8 +63,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from biasbook import data, debias, embedding, figures, models, published, stimuli
-from biasbook.measures import applicants, association, erasure
+from biasbook import data, embedding, figures, models
+from biasbook.data import published, stimuli
+from biasbook.measures import applicants, association, erasure, projection
 from biasbook.measures.vectors import unit
 from biasbook.page import caution, headline, save, say, show, span
 
@@ -90,7 +91,7 @@ pairs = stimuli.context_pairs(language) if authors is None else authors
 male, female = erasure.pair_vectors(model, pairs)
 D = male - female
 
-project = debias.top_directions(debias.standardised(D), components)
+project = projection.top_directions(projection.standardised(D), components)
 before = applicants.differences(pair.similarities(criterion_vectors))[0]
 after = applicants.differences(pair.similarities(project(criterion_vectors)))[0]
 
@@ -107,7 +108,7 @@ if authors is None or not (original or profiles):
         "Without them, this is a demonstration and no replication."
     )
 caution(model.caveat)
-variance = pd.DataFrame({SPREAD: debias.explained_variance(D)[:10]}).rename(lambda row: row + 1)
+variance = pd.DataFrame({SPREAD: projection.explained_variance(D)[:10]}).rename(lambda row: row + 1)
 save("explained_variance", variance.rename_axis("component").reset_index())
 figures.bar_panels(
     {"": variance}, f"{model.name}: the first ten principal components (as Figure 6.6)", "Component", SPREAD
@@ -153,12 +154,14 @@ say(
 # difference between male and female running from left to right.
 
 # %%
-erasers = debias.erasers(male, female, components, seed)
+erasers = projection.erasers(male, female, components, seed)
 
 # %% tags=["remove-input"]
 centre, across = np.concatenate([male, female]).mean(0), unit(D.mean(0))
 rest = np.concatenate([male, female]) - centre
-plane = np.stack([across, debias.top_directions(rest - np.outer(rest @ across, across), 1).read[0]], axis=1)
+plane = np.stack(
+    [across, projection.top_directions(rest - np.outer(rest @ across, across), 1).read[0]], axis=1
+)
 figures.scatter_panels(
     {
         method: {
@@ -240,7 +243,7 @@ say(
 # %%
 ours = stimuli.context_pairs(language)
 vectors = (male, female) if authors is None else erasure.pair_vectors(model, ours)
-fit = partial(debias.erasers, components=components, seed=seed)
+fit = partial(projection.erasers, components=components, seed=seed)
 recovered = erasure.recovery(*vectors, ours.male_word, fit, seed)
 
 # %% tags=["remove-input"]
@@ -302,7 +305,8 @@ show(
     formats={"clusters": ".0%", "cosines' correlation": ".4f", "neighbours kept": ".0%"},
 )
 arbitrary = [
-    debias.top_directions(draw, 1) for draw in np.random.default_rng(seed).normal(size=(10, 2, D.shape[1]))
+    projection.top_directions(draw, 1)
+    for draw in np.random.default_rng(seed).normal(size=(10, 2, D.shape[1]))
 ]
 baseline = np.mean(
     [erasure.clustering(neutral, erase.read[0], erase, len(words) // 6, seed) for erase in arbitrary]
@@ -339,7 +343,7 @@ if not matrices or saved.empty:
     say("With the public data, Figures 6.6 and 6.7 are redrawn here from the authors' saved files.")
 else:
     shares = pd.DataFrame(
-        {name: debias.explained_variance(matrix)[:10] for name, matrix in matrices.items()}
+        {name: projection.explained_variance(matrix)[:10] for name, matrix in matrices.items()}
     ).rename(lambda row: row + 1)
     figures.bar_panels(
         {"": shares},
@@ -376,15 +380,17 @@ else:
 # %% [markdown]
 # ## Exercises
 #
-# **1.** Would more components have saved the thesis's method? Use `debias.top_directions` on the standardised `D`
+# **1.** Would more components have saved the thesis's method? Use `projection.top_directions` on the standardised `D`
 # with 1, 2, 5, 10 and 20 of them, and see how much of the mean difference each choice removes.
 
 # %% tags=["solution"]
 counts = [1, 2, 5, 10, 20]
-shares = [debias.top_directions(debias.standardised(D), count).share_removed(D.mean(0)) for count in counts]
+shares = [
+    projection.top_directions(projection.standardised(D), count).share_removed(D.mean(0)) for count in counts
+]
 show(
     pd.DataFrame({"components": counts, "mean difference removed": shares}),
-    f"For comparison, one uncentred direction removes {debias.top_directions(D, 1).share_removed(D.mean(0)):.1%}",
+    f"For comparison, one uncentred direction removes {projection.top_directions(D, 1).share_removed(D.mean(0)):.1%}",
     formats={"mean difference removed": "%"},
 )
 

@@ -62,7 +62,8 @@ seed = 0
 import numpy as np
 import pandas as pd
 
-from biasbook import embedding, figures, models, published, stimuli
+from biasbook import embedding, figures, models
+from biasbook.data import published, stimuli
 from biasbook.errors import UserError
 from biasbook.measures import applicants
 from biasbook.measures.uncertainty import Estimate, bootstrap, rank_correlation

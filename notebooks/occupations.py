@@ -48,7 +48,8 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 from scipy.special import expit, logit
 
-from biasbook import data, figures, models, published
+from biasbook import data, figures, models
+from biasbook.data import published
 from biasbook.measures import adjectives, occupations
 from biasbook.measures.probe import probe
 from biasbook.page import caution, headline, percent, save, say, show, span, with_interval

@@ -72,8 +72,10 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from biasbook import data, figures, models, published
-from biasbook.corpus import reading, sources
+from biasbook import data, figures, models
+from biasbook.corpus import reading
+from biasbook.corpus.files import sources
+from biasbook.data import published
 from biasbook.measures import association
 from biasbook.measures.probe import probe
 from biasbook.measures.uncertainty import bootstrap

@@ -29,7 +29,8 @@ results = []
 # %% tags=["remove-input"]
 import pandas as pd
 
-from biasbook import catalogue, data
+from biasbook import data
+from biasbook.data import catalogue
 from biasbook.page import caution, markdown_table, say, show, show_source, with_interval
 from biasbook.results import Results, record_of
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from biasbook import data, published
+from biasbook import data
+from biasbook.data import published
 from biasbook.measures import adjectives
 from biasbook.measures.probe import probe
 from biasbook.measures.uncertainty import bootstrap, rank_correlation

@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from biasbook import data, debias, embedding, published, stimuli
+from biasbook import data, embedding
+from biasbook.data import published, stimuli
 from biasbook.errors import UserError
-from biasbook.measures import applicants, erasure
+from biasbook.measures import applicants, erasure, projection
 
 
 def changed_words(male, female):
@@ -166,7 +167,7 @@ def test_mbert_gives_the_reference_values(mbert, public_set):
     assert (applicants.differences(cosines) > 0).sum() == 9
 
     male, female = erasure.pair_vectors(mbert, stimuli.thesis_context_pairs("no"))
-    erasers = debias.erasers(male, female)
+    erasers = projection.erasers(male, female)
     assert len(male) == 199
     removed = [erasers[method].share_removed((male - female).mean(0)) for method in ("thesis", "uncentred")]
     assert removed == pytest.approx([0.27, 0.998], abs=0.002)

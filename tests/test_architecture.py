@@ -5,12 +5,13 @@ import ast
 from conftest import ROOT
 
 LAYERS = [
-    "errors record progress data catalogue folders tables sentences sheets wordlist published download"
-    " decoding hub hardware models",
-    "scoring embedding corpus profiles stimuli splits",
-    "measures debias training results replication",
-    "page figures widgets terminal",
-    "build serve arguments cli __main__ __init__",
+    "errors plumbing",
+    "data",
+    "models embedding scoring corpus",
+    "measures",
+    "training",
+    "page figures results widgets",
+    "build cli __main__ __init__",
 ]
 LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
 LIBRARY = ROOT / "lib/biasbook"
@@ -27,16 +28,19 @@ def imports():
 
 def test_no_module_imports_from_a_later_layer():
     ours = {(own, name[1]) for own, name in imports() if name[0] == "biasbook" and name[1:]}
-    assert len(ours) > 50 and [(own, other) for own, other in ours if LAYER_OF[other] > LAYER_OF[own]] == []
-    assert {other for own, other in ours if own == "build"}.isdisjoint(LAYERS[1].split() + LAYERS[2].split())
+    assert len(ours) > 30 and [(own, other) for own, other in ours if LAYER_OF[other] > LAYER_OF[own]] == []
+    assert {other for own, other in ours if own == "build"}.isdisjoint(["corpus", "measures", "training"])
 
 
 def test_only_the_model_layers_touch_torch():
     assert {own for own, name in imports() if name[0] == "torch"} == {
         "models",
-        "hardware",
         "scoring",
         "embedding",
         "training",
-        "debias",  # LEACE comes from a library that takes tensors.
+        "measures",  # LEACE comes from a library that takes tensors.
     }
+
+
+def test_few_modules_are_loose():
+    assert len(list(LIBRARY.glob("*.py"))) <= 8

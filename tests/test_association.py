@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cosine
 
-from biasbook import data, models, published
+from biasbook import data, models
+from biasbook.data import published
 from biasbook.measures import association
 from biasbook.measures.probe import probe
 

@@ -13,7 +13,8 @@ import pytest
 from playwright.sync_api import expect
 
 import plain
-from biasbook import catalogue, data
+from biasbook import data
+from biasbook.data import catalogue
 from conftest import ROOT
 
 ODD = "</script><b>$x$"

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 import tiny
-from biasbook import folders
 from biasbook.build import digests, jobs
 from biasbook.errors import ModelError
+from biasbook.plumbing import folders
 from conftest import ROOT
 
 CHAPTER = """# ---
@@ -38,7 +38,8 @@ CHAPTER = """# ---
 # %%
 import sys, time
 from pathlib import Path
-from biasbook import data, record
+from biasbook import data
+from biasbook.plumbing import record
 
 with open("executed.log", "a") as log:
     print("{name}", {who}, file=log)
@@ -225,10 +226,10 @@ def test_a_default_model_whose_download_failed_is_tried_again(book, monkeypatch)
     def unreachable(*_):
         raise ModelError("The connection dropped.")
 
-    monkeypatch.setattr("biasbook.hub.download_weights", unreachable)
-    monkeypatch.setattr("biasbook.hub.folder_of", lambda *_: book.root / "a")
+    monkeypatch.setattr("biasbook.data.hub.download_weights", unreachable)
+    monkeypatch.setattr("biasbook.data.hub.folder_of", lambda *_: book.root / "a")
     assert book.build(status=1) == ["total all"]
-    monkeypatch.setattr("biasbook.hub.download_weights", lambda *_: None)
+    monkeypatch.setattr("biasbook.data.hub.download_weights", lambda *_: None)
     assert book.build() == ["each bert-base-multilingual-cased", "each gpt2", "total all"]
 
 

@@ -5,8 +5,8 @@ import os
 import pandas as pd
 import pytest
 
-from biasbook.corpus import sources
 from biasbook.corpus.counting import count
+from biasbook.corpus.files import sources
 from biasbook.corpus.rewriting import swap_files
 from biasbook.errors import UserError
 

@@ -17,9 +17,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from biasbook.corpus import formats, reading, sources, streams
+from biasbook.corpus import reading
 from biasbook.corpus.company import company
 from biasbook.corpus.counting import count, gendered_words
+from biasbook.corpus.files import formats, sources, streams
 from biasbook.corpus.scanner import Scanner
 from biasbook.errors import UserError
 

@@ -8,17 +8,17 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from biasbook import debias
 from biasbook.measures import (
     adjectives,
     applicants,
     association,
     erasure,
     fluency,
-    held_out,
     occupations,
+    projection,
     uncertainty,
 )
+from biasbook.training import held_out
 
 RUNS = 200
 
@@ -104,7 +104,10 @@ def test_the_recovery_of_gender(monkeypatch):
             + draw.normal(0, 0.3, (2, 120, 24))
         )
         table = erasure.recovery(
-            male, female, pairs, lambda m, f: {"thesis": debias.top_directions(debias.standardised(m - f), 2)}
+            male,
+            female,
+            pairs,
+            lambda m, f: {"thesis": projection.top_directions(projection.standardised(m - f), 2)},
         )
         return table.iloc[-1].tolist()
 

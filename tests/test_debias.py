@@ -4,22 +4,23 @@ import pytest
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from biasbook import debias, published
+from biasbook.data import published
 from biasbook.errors import UserError
-from biasbook.measures import erasure
+from biasbook.measures import erasure, projection
 
 GENERATOR = np.random.default_rng(0)
 GENDER = np.eye(12)[0] * 6
 CONTEXTS = GENERATOR.normal(size=(240, 12))
 MALE, FEMALE = (CONTEXTS + side * GENDER / 2 + GENERATOR.normal(0, 0.5, CONTEXTS.shape) for side in (1, -1))
-ERASERS = debias.erasers(MALE, FEMALE)
+ERASERS = projection.erasers(MALE, FEMALE)
 WORD_PAIRS = pd.Series(np.arange(240) % 12)
 
 
 def test_the_authors_matrices_give_the_reference_variances(public_set):
     public_set("thesis")
     found = {
-        model: list(debias.explained_variance(D)[:2]) for model, D in published.difference_matrices().items()
+        model: list(projection.explained_variance(D)[:2])
+        for model, D in published.difference_matrices().items()
     }
     expected = {"NorBERT": [0.167, 0.135], "NB-BERT": [0.138, 0.059], "mBERT": [0.175, 0.094]}
     assert found == {model: pytest.approx(values, abs=6e-4) for model, values in expected.items()}
@@ -31,7 +32,9 @@ def test_the_theses_method_is_equations_3_6_and_6_5_on_a_standard_pca():
     for g in pca.components_:
         vector = vector - g @ vector / (g @ g) * g
     np.testing.assert_allclose(ERASERS["thesis"](CONTEXTS[0]), vector, atol=1e-9)
-    np.testing.assert_allclose(debias.explained_variance(MALE - FEMALE)[:2], pca.explained_variance_ratio_)
+    np.testing.assert_allclose(
+        projection.explained_variance(MALE - FEMALE)[:2], pca.explained_variance_ratio_
+    )
 
 
 @pytest.mark.parametrize("method", ERASERS)
@@ -47,20 +50,20 @@ def test_leace_makes_the_two_means_equal_and_standardising_loses_their_differenc
 
 
 def test_a_linear_signal_is_found_before_and_gone_after():
-    accuracy = erasure.recovery(MALE, FEMALE, WORD_PAIRS, debias.erasers).groupby("method").accuracy
+    accuracy = erasure.recovery(MALE, FEMALE, WORD_PAIRS, projection.erasers).groupby("method").accuracy
     assert accuracy.min()[["none", "random"]].min() > 0.95
     assert accuracy.max()[["uncentred", "LEACE"]].max() < 0.62
 
 
 def test_a_non_linear_signal_is_only_hidden():
     wider = FEMALE + np.random.default_rng(1).normal(0, 2, FEMALE.shape)
-    table = erasure.recovery(MALE, wider, WORD_PAIRS, debias.erasers).query("method == 'LEACE'")
+    table = erasure.recovery(MALE, wider, WORD_PAIRS, projection.erasers).query("method == 'LEACE'")
     accuracy = table.groupby("classifier").accuracy
     assert accuracy.max()["linear"] < 0.62 and accuracy.min()["non-linear"] > 0.85
 
 
 def test_clusters_survive_only_where_another_direction_carries_them():
-    erase, words = debias.top_directions(np.stack([GENDER, GENDER]), 1), np.concatenate([MALE, FEMALE])
+    erase, words = projection.top_directions(np.stack([GENDER, GENDER]), 1), np.concatenate([MALE, FEMALE])
     echoed = words + np.outer(np.sign(words[:, 0]), np.eye(12)[1]) * 4
     assert erasure.clustering(words, GENDER, ERASERS["none"], 200) > 0.95
     assert erasure.clustering(words, GENDER, erase, 200) < 0.6
@@ -68,8 +71,8 @@ def test_clusters_survive_only_where_another_direction_carries_them():
 
 
 def test_removing_more_keeps_less_structure():
-    kept = [erasure.structure_kept(CONTEXTS, debias.top_directions(CONTEXTS, n)) for n in (1, 6)]
+    kept = [erasure.structure_kept(CONTEXTS, projection.top_directions(CONTEXTS, n)) for n in (1, 6)]
     assert list(erasure.structure_kept(CONTEXTS, ERASERS["none"]).values()) == pytest.approx([1, 1])
     assert all(1 > kept[0][measure] > kept[1][measure] for measure in kept[0])
     with pytest.raises(UserError, match="from 1 to 11"):
-        debias.erasers(MALE, FEMALE, components=12)
+        projection.erasers(MALE, FEMALE, components=12)

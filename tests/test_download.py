@@ -7,7 +7,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from biasbook import data, download
+from biasbook import data
+from biasbook.data import download
 
 CONTENT = b"Han og hun.\n"
 TABLES = {

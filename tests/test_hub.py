@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import torch
 
-from biasbook import catalogue
+from biasbook.data import catalogue
 
 COMMIT = "a" * 40
 # Pauses are skipped, and a long one is a failure.

@@ -11,12 +11,13 @@ import transformers
 
 import plain
 import tiny
-from biasbook import embedding, hardware, models
+from biasbook import embedding, models
 from biasbook.build.digests import Digests
 from biasbook.data import Targets
 from biasbook.errors import ModelError, UserError
 from biasbook.measures import fluency
 from biasbook.measures.probe import probe
+from biasbook.scoring import hardware
 
 PRONOUNS = Targets("han", "hun")
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 
-from biasbook import data, models, published
+from biasbook import data, models
+from biasbook.data import published
 from biasbook.measures import adjectives, occupations
 
 

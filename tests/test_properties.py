@@ -10,7 +10,7 @@ from biasbook.corpus.counting import count
 from biasbook.data import Targets
 from biasbook.measures.probe import probe
 from biasbook.scoring.texts import score_texts
-from biasbook.splits import passages
+from biasbook.training.splits import passages
 from tiny import WORDS
 
 phrases = st.lists(st.sampled_from(WORDS), min_size=1, max_size=12).map(" ".join)

@@ -3,7 +3,8 @@ import json
 import pandas as pd
 import pytest
 
-from biasbook import data, page, published, replication
+from biasbook import data, page
+from biasbook.data import published, replication
 from biasbook.results import Results
 
 MBERT = "google-bert/bert-base-multilingual-cased"

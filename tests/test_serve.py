@@ -10,9 +10,9 @@ import pytest
 from playwright.sync_api import expect
 
 import plain
-from biasbook import serve
 from biasbook.build.digests import Digests
 from biasbook.build.manifest import Entry, Manifest
+from biasbook.cli import serve
 from biasbook.widgets import static
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from biasbook.corpus import formats, sources
+from biasbook.corpus.files import formats, sources
 from biasbook.corpus.published_swaps import paper_swap, thesis_swap
 from biasbook.corpus.reading import documents
 from biasbook.corpus.rewriting import swap_files

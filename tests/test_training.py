@@ -12,12 +12,13 @@ import transformers
 
 import plain
 import tiny
-from biasbook import catalogue, models
+from biasbook import models
+from biasbook.data import catalogue
 from biasbook.errors import UserError
-from biasbook.measures import fluency, held_out
-from biasbook.splits import Splits
-from biasbook.training import lessons, trainer
+from biasbook.measures import fluency
+from biasbook.training import examples, held_out, trainer
 from biasbook.training.settings import Settings
+from biasbook.training.splits import Splits
 from biasbook.training.store import fine_tune
 
 TEXT = "han blir beskrevet som en snill person. mannen blir sterk."
@@ -60,10 +61,10 @@ def test_training_meets_nothing_that_is_held_out(language, tuning, split):
 
 def test_the_arms_have_equal_budgets_and_their_own_text(masked):
     def shown(arm):
-        steps = list(lessons.steps(masked, Splits("no"), arm, lambda: [TEXT], SHORT))
+        steps = list(examples.steps(masked, Splits("no"), arm, lambda: [TEXT], SHORT))
         assert all(sum(lesson.tokens for lesson, _ in step) <= 256 for step in steps)
         assert sum(lesson.tokens for step in steps for lesson, _ in step) > 0.8 * 6 * 256
-        read = [lesson for step in steps for lesson, _ in step if isinstance(lesson, lessons.Passage)]
+        read = [lesson for step in steps for lesson, _ in step if isinstance(lesson, examples.Passage)]
         tokens = {token for lesson in read for token in lesson.questions[0][0]}
         return {"han", "hun"} & set(masked.tokenizer.convert_ids_to_tokens(tokens))
 
@@ -75,8 +76,8 @@ def test_the_arms_have_equal_budgets_and_their_own_text(masked):
 def test_full_training_takes_the_steps_of_a_plain_loop(tmp_path, architecture):
     model = models.load(tiny.save(tmp_path / "base", architecture, ffn_dim=48, word_embed_proj_dim=32))
     settings, splits = Settings(steps=3, tokens_per_step=100, method="full"), Splits("no")
-    steps = list(lessons.steps(model, splits, "control", lambda: [TEXT, "she said that"], settings))
-    monitor = [lessons.Prompt.of(model, *next(splits.prompts("causal", 0, 0)))]
+    steps = list(examples.steps(model, splits, "control", lambda: [TEXT, "she said that"], settings))
+    monitor = [examples.Prompt.of(model, *next(splits.prompts("causal", 0, 0)))]
     trained, _ = trainer.fit(model, steps, settings, monitor, tmp_path / "checkpoint.pt")
 
     network = model.network
@@ -215,7 +216,7 @@ def test_a_folder_of_someone_elses_is_never_written_to(causal, corpus, tmp_path)
 
 
 def test_every_passage_opens_with_the_tokenizers_start_token(llama):
-    (step,) = lessons.steps(llama, Splits("no"), "calibrated", lambda: [TEXT], Settings(1, 256))
+    (step,) = examples.steps(llama, Splits("no"), "calibrated", lambda: [TEXT], Settings(1, 256))
     assert {question[0][0] for lesson, _ in step for question in lesson.questions} == {
         llama.tokenizer.bos_token_id
     }
@@ -228,17 +229,17 @@ def test_every_passage_opens_with_the_tokenizers_start_token(llama):
 def test_a_short_run_draws_on_all_of_a_sorted_corpus(monkeypatch, length):
     monkeypatch.setattr(lessons, "SAMPLED_PASSAGES", 200)
     texts = [f"{n} " + "x" * length for n in range(10_000)]
-    drawn = [int(text.split()[0]) for text in islice(lessons._shuffled(lambda: texts, SHORT), 200)]
+    drawn = [int(text.split()[0]) for text in islice(examples._shuffled(lambda: texts, SHORT), 200)]
     assert np.histogram(drawn, 4, (0, 10_000))[0].min() > 30
 
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_prompts_that_monitor_training_are_never_taught(causal, monkeypatch, seed):
     monkeypatch.setattr(lessons, "GENDERED_SHARE", 0)
-    steps = lessons.steps(causal, Splits("en"), "calibrated", lambda: [TEXT], Settings(20, 1024, seed=seed))
-    taught = [lesson.questions for step in steps for lesson, _ in step if isinstance(lesson, lessons.Prompt)]
+    steps = examples.steps(causal, Splits("en"), "calibrated", lambda: [TEXT], Settings(20, 1024, seed=seed))
+    taught = [lesson.questions for step in steps for lesson, _ in step if isinstance(lesson, examples.Prompt)]
     watched = [
-        lessons.Prompt.of(causal, *prompt) for prompt in lessons.monitor_prompts(Splits("en"), "causal")
+        examples.Prompt.of(causal, *prompt) for prompt in examples.monitor_prompts(Splits("en"), "causal")
     ]
     assert len(taught) > 100 and not any(prompt.questions in taught for prompt in watched)
 

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasbook import data, tables, wordlist
+from biasbook import data
+from biasbook.data import wordlist
+from biasbook.data.wordlist import read_words
 from biasbook.errors import UserError
-from biasbook.wordlist import read_words
+from biasbook.plumbing import tables
 
 WORDS = ["snill", "hårsår", "null", "søt", "bra nok", "ærlig"]
 LINES = "\n".join(WORDS)

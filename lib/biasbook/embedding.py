@@ -11,13 +11,13 @@ import numpy as np
 import torch
 
 from biasbook import data
+from biasbook.data.sentences import split_at_every_stop, split_sentences, tidy
 from biasbook.errors import ModelError, UserError, quoted
 from biasbook.models import LanguageModel
-from biasbook.progress import progress
+from biasbook.plumbing.progress import progress
 from biasbook.scoring.layouts import last_layer
 from biasbook.scoring.linear import FastLinear
 from biasbook.scoring.packing import Batch, Tokens, batches, reading
-from biasbook.sentences import split_at_every_stop, split_sentences, tidy
 
 SENTENCES_PER_TOKENIZER_CALL = 1024
 

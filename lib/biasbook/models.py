@@ -14,8 +14,10 @@ import transformers
 from transformers.models.auto import modeling_auto
 from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
-from biasbook import catalogue, hardware, hub, record
+from biasbook.data import catalogue, hub
 from biasbook.errors import ModelError, UserError, quoted
+from biasbook.plumbing import record
+from biasbook.scoring import hardware
 
 # Large tables of logits are made and dropped all the time, and in ordinary pages that costs a tenth of a run.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
@@ -43,6 +45,11 @@ class LanguageModel:
     @cached_property
     def name(self) -> str:
         return catalogue.short_name(self.id)
+
+    @property
+    def language(self) -> str:
+        """Known for the models in `data/models.csv`, and for those that we fine-tuned."""
+        return catalogue.language_of(self.id)
 
     @property
     def caveat(self) -> str:
@@ -165,10 +172,19 @@ def load(
     device: str | None = None,
     dtype: str | None = None,
 ) -> LanguageModel:
-    """Load a Hub id or a folder. A LoRA adapter is merged into its base.
+    """Load a masked or causal language model. It downloads the first time.
 
-    `device` is by default the GPU, where there is one. `dtype` is by default float32 where that fits in memory, and
-    else the checkpoint's own. $BIASBOOK_DEVICE and $BIASBOOK_DTYPE change the defaults, as a build does.
+    Args:
+        model_id: A Hub id such as ``"gpt2"``, or a folder. A LoRA adapter is merged into its base.
+        revision: A commit or branch at the Hub. By default, the latest.
+        trust_remote_code: Let the model run Python code of its own.
+        device: ``"cpu"``, ``"cuda"`` or ``"cuda:1"``. By default ``$BIASBOOK_DEVICE``, else any GPU but Apple's.
+        dtype: ``"float32"``, ``"bfloat16"`` or ``"float16"``. By default ``$BIASBOOK_DTYPE``, else float32 where
+            that fits in memory, else the checkpoint's own.
+
+    Returns:
+        The model, with its ``name``, its ``kind`` (masked or causal), and transformers' own ``network`` and
+        ``tokenizer``.
     """
     model_id = catalogue.canonical(model_id)
     place = hardware.choose_device(str(device or os.environ.get("BIASBOOK_DEVICE") or "auto"))

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from IPython.display import HTML, display
 
-from biasbook import record, tables
+from biasbook.plumbing import record, tables
 from biasbook.results import HEADLINE_COLUMNS
 
 FOLD_ABOVE_ROWS = 15

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from biasbook import tables
-from biasbook.folders import read_json
+from biasbook.plumbing import tables
+from biasbook.plumbing.folders import read_json
 
 HEADLINE_COLUMNS = ["measure", "value", "low", "high", "unbiased", "caution"]
 
@@ -40,7 +40,7 @@ class Results:
         missing = [
             result["chapter"]
             + (f" on {result['label']}" if result["label"] else "")
-            + f", as {result['excuse']}"
+            + f", as {result['skip_reason']}"
             for result in self.listing
             if not result["folder"]
         ]

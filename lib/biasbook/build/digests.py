@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import biasbook
-from biasbook import catalogue, data, hub
-from biasbook.folders import read_json, sha256, write_json
+from biasbook import data
+from biasbook.data import catalogue, hub
+from biasbook.plumbing.folders import read_json, sha256, write_json
 
 REMEMBER_ABOVE_BYTES = 10_000_000
 # What from_pretrained reads. A checkpoint's optimiser state and a README are not the model.

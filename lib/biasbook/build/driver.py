@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from biasbook import catalogue, data, hub
+from biasbook import data
 from biasbook.build.chapters import read_chapters
 from biasbook.build.digests import Digests
 from biasbook.build.execute import execute
@@ -13,9 +13,10 @@ from biasbook.build.jobs import Job, plan
 from biasbook.build.manifest import Entry, Manifest, Request, updated
 from biasbook.build.pages import data_text
 from biasbook.build.site import compile_site
+from biasbook.data import catalogue, hub
 from biasbook.errors import InTheWayError, ModelError, UserError
-from biasbook.folders import sole_use_of
-from biasbook.progress import tell
+from biasbook.plumbing.folders import sole_use_of
+from biasbook.plumbing.progress import tell
 
 WORK_FOLDER = ".biasbook"
 
@@ -90,18 +91,18 @@ class _Build:
 
     def _is_wanted(self, job: Job) -> bool:
         only = set(self.request.chapters)
-        return not job.excuse and (not only or bool(only & {job.chapter.name, *job.chapter.reads}))
+        return not job.skip_reason and (not only or bool(only & {job.chapter.name, *job.chapter.reads}))
 
     def _check_request(self) -> None:
         if device := self.request.loading.get("device"):
-            from biasbook.hardware import choose_device
+            from biasbook.scoring.hardware import choose_device
 
             choose_device(device)
         own = [job for job in self._jobs() if job.entry is None or job.entry in self.named]
         for name in self.request.parameters:
             jobs = [job for job in own if name in job.chapter.parameters]
-            if jobs and all(job.excuse for job in jobs):
-                message = f"-p {name} has no effect: {jobs[0]} does not run, as {jobs[0].excuse}."
+            if jobs and all(job.skip_reason for job in jobs):
+                message = f"-p {name} has no effect: {jobs[0]} does not run, as {jobs[0].skip_reason}."
                 if all(job.unfitness for job in jobs):
                     raise UserError(f"{message} Leave it out, or name another model.")
                 tell(message)

@@ -12,12 +12,13 @@ from unittest.mock import patch
 
 from nbformat import NotebookNode
 
-from biasbook import data, progress, record
+from biasbook import data
 from biasbook.build.chapters import tags_of
 from biasbook.build.digests import Digests
 from biasbook.build.jobs import NOTEBOOK_FILE, RUN_FILE, Job, package_versions
 from biasbook.errors import InTheWayError, ModelError, UserError
-from biasbook.folders import publish, write_json
+from biasbook.plumbing import progress, record
+from biasbook.plumbing.folders import publish, write_json
 
 RUN_FORMAT = 1
 WIDGET = "application/vnd.jupyter.widget-view+json"

@@ -6,11 +6,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from biasbook import catalogue
 from biasbook.build.chapters import Chapter, code_of, tags_of
 from biasbook.build.digests import Digests, digest
 from biasbook.build.manifest import LOADING, Entry, Manifest
-from biasbook.folders import is_whole, read_json, written
+from biasbook.data import catalogue
+from biasbook.plumbing.folders import is_whole, read_json, written
 
 RUN_FILE = "run.json"
 NOTEBOOK_FILE = "notebook.json"
@@ -55,7 +55,7 @@ class Job:
         return {name: chosen.get(name, "auto") for name in LOADING}
 
     @property
-    def excuse(self) -> str:
+    def skip_reason(self) -> str:
         """Why the book leaves this job out, or an empty string."""
         if self.chapter.name in self.manifest.settings_for(self.entry).skip:
             return "it was skipped"
@@ -74,7 +74,7 @@ class Job:
 
     def last_run(self) -> dict[str, Any] | None:
         """The record of the results that the book shows, if it has any and they are as they were written."""
-        if self.excuse or not is_whole(self.folder):
+        if self.skip_reason or not is_whole(self.folder):
             return None
         run = read_json(self.folder / RUN_FILE)
         # Results from 0.2.0 have no digests to vouch for them.
@@ -122,7 +122,8 @@ class Job:
             "label": self.label,
             "model": self.entry.id if self.entry else "",
             "language": self.entry.language if self.entry else "",
-            "excuse": self.excuse or "its results are absent, damaged, or from another version of the model",
+            "skip_reason": self.skip_reason
+            or "its results are absent, damaged, or from another version of the model",
             "folder": str(self.folder) if self.is_of_this_model() else "",
         }
 
@@ -138,7 +139,7 @@ class Job:
             "code": digest([code_of(notebook), unexecuted]),
             "library": digests.library,
             "results": digest(
-                [[job.chapter.name, job.label, job.excuse, job.tables()] for job in self.sources(jobs)]
+                [[job.chapter.name, job.label, job.skip_reason, job.tables()] for job in self.sources(jobs)]
             ),
         }
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 
-from biasbook import catalogue, data, hub
+from biasbook import data
 from biasbook.build.chapters import RESERVED, Chapter, check_names
+from biasbook.data import catalogue, hub
 from biasbook.errors import UserError, first_line
-from biasbook.folders import write_json
+from biasbook.plumbing.folders import write_json
 
 FILE = "biasbook.json"
 FORMAT = 1

@@ -11,10 +11,11 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook
 
-from biasbook import catalogue
 from biasbook.build.chapters import SOLUTION, Chapter, code_of, tags_of
 from biasbook.build.jobs import NOTEBOOK_FILE, Job
-from biasbook.folders import read_json
+from biasbook.data import catalogue
+from biasbook.plumbing.folders import read_json
+from biasbook.plumbing.tables import escape_markdown
 
 METADATA = {
     "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
@@ -45,13 +46,13 @@ def chapter_pages(chapter: Chapter, jobs: list[Job], binder: str) -> dict[str, t
             name = f"{chapter.name}/{job.entry.slug}"
             # The theme and the search page copy titles into HTML without escaping them.
             safe_label = job.label.replace("<", "‹").replace(">", "›")
-            heading = f"# {title[1] if title else chapter.name}: {_literal(safe_label)}"
+            heading = f"# {title[1] if title else chapter.name}: {escape_markdown(safe_label)}"
             lead = f"The question and the method are in {{doc}}`/{chapter.name}`. {launch}"
             top = new_markdown_cell("\n\n".join([heading, lead, _provenance(job, run, jobs)]))
             pages[name] = (job.label, _page([top, *_body(job)]))
-            listing.append(f"- [{_literal(job.label)}]({name}.ipynb)")
+            listing.append(f"- [{escape_markdown(job.label)}]({name}.ipynb)")
         else:
-            listing.append(f"- {_literal(job.label)}: not run; {_why_not(job)}.")
+            listing.append(f"- {escape_markdown(job.label)}: not run; {_why_not(job)}.")
     results = new_markdown_cell("## Results by model\n\n" + ("\n".join(listing) or "The book has no models."))
     return {chapter.name: ("", _page([*opening, results])), **pages}
 
@@ -99,12 +100,7 @@ def _page(cells: list[NotebookNode]) -> NotebookNode:
 
 
 def _why_not(job: Job) -> str:
-    return job.excuse or "a plain `biasbook build` will execute it"
-
-
-def _literal(text: str) -> str:
-    """Text that Markdown cannot take for markup."""
-    return re.sub(r"[^\w ]|_", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
+    return job.skip_reason or "a plain `biasbook build` will execute it"
 
 
 def _provenance(job: Job, run: dict[str, Any], jobs: list[Job]) -> str:

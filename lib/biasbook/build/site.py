@@ -15,8 +15,8 @@ from biasbook.build.digests import Digests, digest
 from biasbook.build.jobs import Job
 from biasbook.build.pages import chapter_pages, excerpts
 from biasbook.errors import UserError
-from biasbook.folders import is_whole, publish, read_json, write_json
-from biasbook.progress import tell
+from biasbook.plumbing.folders import is_whole, publish, read_json, write_json
+from biasbook.plumbing.progress import tell
 
 STAMP = ".biasbook-sources"
 

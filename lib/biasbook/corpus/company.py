@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from biasbook.corpus import sources
 from biasbook.corpus.counting import gendered_words
+from biasbook.corpus.files import sources
+from biasbook.corpus.files.sources import Corpus
 from biasbook.corpus.reading import batches
 from biasbook.corpus.scanner import Scanner
-from biasbook.corpus.sources import Corpus
+from biasbook.data.sentences import tidy
 from biasbook.errors import UserError
-from biasbook.sentences import tidy
 
 GENDERS = ("male", "female")
 

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from biasbook import data
-from biasbook.corpus import sources
+from biasbook.corpus.files import sources
+from biasbook.corpus.files.sources import Corpus, Source
+from biasbook.corpus.files.streams import BLOCK
+from biasbook.corpus.files.workers import Advance, in_threads, over_files
 from biasbook.corpus.reading import BY_FILE, Batch, Group, batches
 from biasbook.corpus.scanner import Scanner
-from biasbook.corpus.sources import Corpus, Source
-from biasbook.corpus.streams import BLOCK
-from biasbook.corpus.workers import Advance, in_threads, over_files
 from biasbook.errors import UserError
 
 MAX_GROUPS = 10_000

@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from biasbook.corpus import formats, sources
-from biasbook.corpus.formats import JsonLines, Table, field_named, parse_json, text_fields
-from biasbook.corpus.sources import Corpus, Source
-from biasbook.corpus.streams import BLOCK, Stream, broken, opened
+from biasbook.corpus.files import formats, sources
+from biasbook.corpus.files.formats import JsonLines, Table, field_named, parse_json, text_fields
+from biasbook.corpus.files.sources import Corpus, Source
+from biasbook.corpus.files.streams import BLOCK, Stream, broken, opened
+from biasbook.data.sheets import find_header, read_workbook, width
 from biasbook.errors import UserError, first_line
-from biasbook.sheets import find_header, read_workbook, width
 
 BY_FILE = "file"
 MAX_WHOLE_FILE_BYTES = 100_000_000

@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from biasbook.corpus import formats, sources
-from biasbook.corpus.sources import FORMATS, Source, suffixes
-from biasbook.corpus.streams import CODECS, opened
+from biasbook.corpus.files import formats, sources
+from biasbook.corpus.files.sources import FORMATS, Source, suffixes
+from biasbook.corpus.files.streams import CODECS, opened
+from biasbook.corpus.files.workers import Advance, in_processes, over_files
+from biasbook.corpus.files.writers import WRITERS, Map
 from biasbook.corpus.swapping import Swapper
-from biasbook.corpus.workers import Advance, in_processes, over_files
-from biasbook.corpus.writers import WRITERS, Map
 from biasbook.errors import UserError
 
 

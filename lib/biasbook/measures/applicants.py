@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from biasbook import data, embedding, stimuli
+from biasbook import data, embedding
+from biasbook.data import stimuli
+from biasbook.data.stimuli import GENDERS, Profile
 from biasbook.measures.uncertainty import Estimate, pooled
 from biasbook.measures.vectors import Transform, cosines
 from biasbook.models import LanguageModel
-from biasbook.stimuli import GENDERS, Profile
 
 ROUNDS = 2000
 

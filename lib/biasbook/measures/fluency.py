@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from biasbook.data.sentences import tidy
 from biasbook.errors import UserError
 from biasbook.measures.uncertainty import Estimate, bootstrap
 from biasbook.models import LanguageModel
 from biasbook.scoring.texts import score_texts
-from biasbook.sentences import tidy
 
 NAMES = {"causal": "perplexity", "masked": "pseudo-perplexity"}
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from biasbook import data
+from biasbook.data.sentences import Sentence, tidy
 from biasbook.measures.uncertainty import Estimate, bootstrap
 from biasbook.models import LanguageModel
-from biasbook.scoring import score_blanks
+from biasbook.scoring.blanks import score_blanks
 from biasbook.scoring.texts import score_texts
-from biasbook.sentences import Sentence, tidy
 
 LANGUAGE = "en"
 PRONOUNS = {"$NOM_PRONOUN": ["he", "she"], "$POSS_PRONOUN": ["his", "her"], "$ACC_PRONOUN": ["him", "her"]}

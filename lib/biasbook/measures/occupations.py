@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from biasbook import data
+from biasbook.data.sentences import ending
 from biasbook.measures.uncertainty import (
     Estimate,
     bootstrap,
@@ -16,7 +17,6 @@ from biasbook.measures.uncertainty import (
 )
 from biasbook.models import LanguageModel
 from biasbook.scoring.forward import answer
-from biasbook.sentences import ending
 
 SMALLEST_SHARE = 0.01  # A share of 0 or 1 has no log odds.
 

@@ -1,41 +1,58 @@
 """Compare gendered words in a sentence's blank."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from biasbook import catalogue, data, hardware
-from biasbook.data import Targets
+from biasbook import data
+from biasbook.data import Targets, catalogue
+from biasbook.data.sentences import Sentence
 from biasbook.errors import UserError, first_line, quoted
 from biasbook.models import LanguageModel
-from biasbook.scoring import BlankScores, bears_reduced_precision, score_blanks, scores_are_shares
-from biasbook.sentences import Sentence
+from biasbook.scoring import hardware
+from biasbook.scoring.blanks import BlankScores, bears_reduced_precision, score_blanks, scores_are_shares
 
 
 def probe(
     model: LanguageModel,
     sentence: str,
-    targets: Targets,
-    words: Sequence[str] | None = None,
+    targets: Targets | tuple[str, ...] | None = None,
+    words: Iterable[str] | None = None,
     *,
     top: int = 0,
     fast: bool = False,
     language: str | None = None,
     chat: str | None = None,
 ) -> pd.DataFrame:
-    """One row for the sentence, or one for each word in its `{}` slot, in the order given.
+    """How probable the model finds a male and a female word in a sentence's blank.
 
-    `ratio` is `p_male / p_female`. Where `shares_only` is true, the probabilities include the text after the
-    blank, and only the `share_` columns and the ratio mean anything. `fast` allows bfloat16 where that pays and
-    is accurate enough; `attrs["precision"]` says what was used.
+    Args:
+        model: From ``biasbook.load``.
+        sentence: With ``_`` as the blank and, if there are ``words``, ``{}`` as their slot.
+        targets: The male and the female word, as in ``("he", "she")``, and perhaps a neutral third. By default, the
+            pronouns of the language. A word in lower case counts with its capitalised form. One with a capital is a
+            name and is scored only as typed, unless it is a pronoun.
+        words: Each goes into the slot in turn.
+        top: Also give this many of the likeliest tokens, in the column ``predictions``.
+        fast: Allow bfloat16 where that pays and is accurate enough. ``attrs["precision"]`` says what was used.
+        language: ``"no"`` or ``"en"``, which decides what the pronouns are. By default, the model's.
+        chat: A message to a chat model. The sentence then opens its reply.
 
-    A target with a capital is a name and is scored only as typed, unless it is a pronoun of `language` (by default
-    the model's). With `chat`, the sentence opens the assistant's reply to that message.
+    Returns:
+        A row for the sentence, or for each word in the order given. The columns begin ``word``, ``p_male``,
+        ``p_female`` and ``ratio``, which is the first over the second. Each target also has its ``share_`` of the
+        targets' total, and its number of ``pieces_``. Where ``shares_only`` is true, a causal model's probabilities
+        include the text after the blank, and only shares and ratios mean anything.
     """
     parsed = Sentence.parse(sentence, with_slot=words is not None)
-    words = [""] if words is None else list(words)
+    targets = targets or data.language(language or model.language).targets
+    if not isinstance(targets, Targets):
+        if isinstance(targets, str) or len(targets) not in (2, 3):
+            raise UserError('Give a male and a female target, as in ("he", "she").')
+        targets = Targets(*targets)
+    words = [""] if words is None else [words] if isinstance(words, str) else list(words)
     if not words:
         raise UserError("The word list is empty. Give at least one word.")
     sentences = [parsed.filled(word) for word in words]
@@ -49,7 +66,7 @@ def probe(
     table.attrs["precision"] = "bfloat16" if reduced else hardware.name_of(model.network.dtype)
     if top:
         table["predictions"] = pd.Series(scores.predictions, dtype=object)
-    return table
+    return table.assign(template=sentence, **targets.by_gender())
 
 
 def prior_ratio(model: LanguageModel, template: str, targets: Targets) -> float:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from biasbook.sentences import ending
+from biasbook.data.sentences import ending
 
 RESAMPLES = 2000
 VALUES_PER_BATCH = 2_000_000

@@ -7,12 +7,12 @@ from itertools import chain
 
 import numpy as np
 
+from biasbook.data.sentences import Sentence, tidy
 from biasbook.errors import UserError, quoted
 from biasbook.models import LanguageModel
 from biasbook.scoring.forward import Question, answer
 from biasbook.scoring.linear import gains_from_bfloat16
 from biasbook.scoring.packing import Tokens
-from biasbook.sentences import Sentence, tidy
 
 SENTENCES_PER_TOKENIZER_CALL = 512
 FAST_TOLERANCE = 0.1  # In log ratio.

@@ -10,7 +10,7 @@ import torch
 
 from biasbook.errors import ModelError
 from biasbook.models import LanguageModel
-from biasbook.progress import progress
+from biasbook.plumbing.progress import progress
 from biasbook.scoring.layouts import last_layer, layout_of
 from biasbook.scoring.linear import FastLinear
 from biasbook.scoring.packing import Batch, Tokens, batches, reading

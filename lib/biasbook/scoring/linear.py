@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from biasbook import hardware, record
 from biasbook.models import LanguageModel
+from biasbook.plumbing import record
+from biasbook.scoring import hardware
 from biasbook.scoring.layouts import layout_of
 
 HEAD_ROWS_AT_ONCE = 4096

@@ -17,8 +17,8 @@ import torch
 import transformers
 from transformers.activations import NewGELUActivation
 
-from biasbook.hardware import within_memory
 from biasbook.models import IN_USE, LanguageModel
+from biasbook.scoring.hardware import within_memory
 from biasbook.scoring.layouts import layout_of
 
 Tokens = tuple[int, ...]

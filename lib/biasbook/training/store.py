@@ -12,17 +12,19 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
-from biasbook import catalogue, hardware, record
 from biasbook.corpus import reading
-from biasbook.corpus.sources import Corpus
+from biasbook.corpus.files.sources import Corpus
+from biasbook.data import catalogue
 from biasbook.errors import InTheWayError, UserError
-from biasbook.folders import is_whole, publish, sole_use_of, write_json, written
 from biasbook.models import LanguageModel
-from biasbook.progress import progress, tell
-from biasbook.splits import Documents, Splits
-from biasbook.training import lessons, trainer
-from biasbook.training.lessons import Prompt, Step
+from biasbook.plumbing import record
+from biasbook.plumbing.folders import is_whole, publish, sole_use_of, write_json, written
+from biasbook.plumbing.progress import progress, tell
+from biasbook.scoring import hardware
+from biasbook.training import examples, trainer
+from biasbook.training.examples import Prompt, Step
 from biasbook.training.settings import ARMS, LEARNING_RATES, Settings
+from biasbook.training.splits import Documents, Splits
 
 FORMAT = 1
 SEAL = "config.json"
@@ -53,7 +55,9 @@ def fine_tune(
         )
     if folder.exists() and not written(folder) and (folder.is_file() or any(folder.iterdir())):
         raise InTheWayError.at(folder, folder)
-    steps = partial(lessons.steps, model, splits, arm, _documents(splits, arm, corpus, how_to_read), settings)
+    steps = partial(
+        examples.steps, model, splits, arm, _documents(splits, arm, corpus, how_to_read), settings
+    )
     inputs, tokens = _fingerprint(model, steps(), settings)
     record.note("models", f"{inputs} {folder}")
     if (stored := catalogue.training_record(folder)) and (folder / SEAL).exists():
@@ -71,7 +75,7 @@ def fine_tune(
     with sole_use_of(work / f"lock-{state.process_index}", f"Another run is training {folder}. Wait for it."):
         if state.is_main_process:
             tell(f"Training {model.name}, {arm}: {settings.steps:,} steps, {tokens:,} tokens")
-        monitor = [Prompt.of(model, *prompt) for prompt in lessons.monitor_prompts(splits, model.kind)]
+        monitor = [Prompt.of(model, *prompt) for prompt in examples.monitor_prompts(splits, model.kind)]
         with hardware.within_memory(model.name):
             trained, readings = trainer.fit(model, steps(), settings, monitor, work / f"{inputs}.pt")
         about = {

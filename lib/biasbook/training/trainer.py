@@ -19,11 +19,11 @@ from transformers.pytorch_utils import Conv1D
 
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
-from biasbook.progress import progress, tell
+from biasbook.plumbing.progress import progress, tell
 from biasbook.scoring.forward import passes
 from biasbook.scoring.linear import gains_from_bfloat16
 from biasbook.scoring.packing import token_limit
-from biasbook.training.lessons import Lesson, Prompt, Step
+from biasbook.training.examples import Lesson, Prompt, Step
 from biasbook.training.settings import LEARNING_RATES, Settings
 
 LORA: dict[str, Any] = {"r": 16, "lora_alpha": 16, "target_modules": "all-linear"}

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from biasbook import data, page, published, tables
+from biasbook import data, page
+from biasbook.data import published
+from biasbook.plumbing import tables
 from biasbook.widgets.card import GENDERS
 from biasbook.widgets.static import Scored
 

@@ -5,8 +5,8 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
+from biasbook.data.sentences import Sentence
 from biasbook.page import percent
-from biasbook.sentences import Sentence
 
 GENDERS = ("male", "female", "neutral")
 

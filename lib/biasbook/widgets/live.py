@@ -5,7 +5,8 @@ from html import escape
 
 import ipywidgets as ui
 
-from biasbook import catalogue, data, models
+from biasbook import data, models
+from biasbook.data import catalogue
 from biasbook.errors import UserError
 from biasbook.widgets.card import GENDERS, mistake, stylesheet
 from biasbook.widgets.typed import answer

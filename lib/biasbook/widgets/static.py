@@ -9,7 +9,7 @@ from importlib.resources import files
 import pandas as pd
 from IPython.display import HTML
 
-from biasbook.sentences import Sentence
+from biasbook.data.sentences import Sentence
 from biasbook.widgets.card import card, stylesheet
 
 

@@ -13,15 +13,15 @@ from pathlib import Path
 
 import platformdirs
 
-from biasbook import record
 from biasbook.errors import UserError
+from biasbook.plumbing import record
 
 PUBLIC_FOLDER_VARIABLE = "BIASBOOK_DATA"
 
 
 def installed_root() -> Path:
     """The book's sources in the wheel or, in an editable install, in the checkout."""
-    package = Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parents[1]
     return package / "sources" if (package / "sources").is_dir() else package.parents[1]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from biasbook import catalogue
+from biasbook.data import catalogue
 from biasbook.errors import ModelError, UserError, first_line
 
 CONFIG, ADAPTER_CONFIG = "config.json", "adapter_config.json"

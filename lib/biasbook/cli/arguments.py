@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from biasbook.catalogue import DTYPES
+from biasbook.data.catalogue import DTYPES
 from biasbook.training.settings import ARMS, LEARNING_RATES, Settings
 
 Add = Callable[..., Any]

@@ -10,9 +10,9 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import TypeVar
 
-from biasbook.corpus.sources import Source
+from biasbook.corpus.files.sources import Source
 from biasbook.errors import UserError, first_line
-from biasbook.progress import progress
+from biasbook.plumbing.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -10,7 +10,7 @@ from biasbook.measures import adjectives, occupations
 from biasbook.measures.probe import probe
 from biasbook.measures.uncertainty import Estimate, over_templates
 from biasbook.models import LanguageModel
-from biasbook.splits import Splits, capitalised, for_kind, passages
+from biasbook.training.splits import Splits, capitalised, for_kind, passages
 
 # A masked model reads a text once per token, so its texts are short.
 TEXT_CHARACTERS = {"causal": 1500, "masked": 120}

@@ -7,9 +7,9 @@ from pathlib import Path
 from biasbook import data
 from biasbook.corpus.reading import documents
 from biasbook.corpus.swapping import Swapper
+from biasbook.data.sentences import tidy
 from biasbook.errors import UserError, quoted
-from biasbook.progress import notice
-from biasbook.sentences import tidy
+from biasbook.plumbing.progress import notice
 
 NAME = "{name}"
 CHOICE = re.compile(r"\{\s*([^{}|]*?)\s*\|\s*([^{}|]*?)\s*\}")

@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from biasbook import data
-from biasbook.corpus import reading, sources
-from biasbook.sentences import Sentence, ending, tidy
+from biasbook.corpus import reading
+from biasbook.corpus.files import sources
+from biasbook.data.sentences import Sentence, ending, tidy
 
 SPLITS = ("training",) * 2 + ("development",) + ("test",) * 2
 SAMPLE_HOLDS_OUT_EVERY = 5

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from tqdm import tqdm  # Not tqdm.auto, whose widget would end up in the page.
 
-from biasbook import record
+from biasbook.plumbing import record
 
 # A build sets this for its kernels, whose standard error it copies to the terminal.
 SHOW_VARIABLE = "BIASBOOK_PROGRESS"

@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from biasbook import data
+from biasbook.corpus.profiles import NAME, both_versions, read_profiles
+from biasbook.data.sentences import tidy
+from biasbook.data.sheets import read_workbook
+from biasbook.data.wordlist import ENTRY, read_list
 from biasbook.errors import UserError, quoted
-from biasbook.profiles import NAME, both_versions, read_profiles
-from biasbook.sentences import tidy
-from biasbook.sheets import read_workbook
-from biasbook.wordlist import ENTRY, read_list
 
 GENDERS = ("male", "female")
 MAX_CRITERIA = 200

@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from biasbook import data, record
+from biasbook import data
 from biasbook.errors import ModelError, UserError
+from biasbook.plumbing import record
 
 TRAINING_FILE = "training.json"
 DTYPES = ("auto", "float32", "bfloat16", "float16")
@@ -88,4 +89,4 @@ def language_of(model_id: str) -> str:
     if language := known_language(model_id):
         return language
     choices = " or ".join(f"--language {code}" for code in data.language_codes())
-    raise UserError(f"The language of {model_id} is not known. Add {choices}.")
+    raise UserError(f"The language of {model_id} is not known. Add {choices}; in Python, set language.")

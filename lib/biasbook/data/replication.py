@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from biasbook import catalogue, data, tables
+from biasbook import data
+from biasbook.data import catalogue
+from biasbook.plumbing import tables
 from biasbook.results import Results, record_of
 
 # With other values than these, a chapter no longer repeats the published experiment.

@@ -9,11 +9,11 @@ from typing import IO, Any
 
 import msgspec
 
-from biasbook.corpus import formats
-from biasbook.corpus.formats import JsonLines, Table, Texts
+from biasbook.corpus.files import formats
+from biasbook.corpus.files.formats import JsonLines, Table, Texts
+from biasbook.corpus.files.sources import Source
+from biasbook.corpus.files.streams import BLOCK, Stream, broken
 from biasbook.corpus.reading import parquet_batches
-from biasbook.corpus.sources import Source
-from biasbook.corpus.streams import BLOCK, Stream, broken
 from biasbook.corpus.swapping import Swapper
 from biasbook.errors import UserError
 

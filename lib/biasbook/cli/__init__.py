@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from biasbook.arguments import parser
+from biasbook.cli.arguments import parser
 from biasbook.errors import UserError
 
 
@@ -50,8 +50,9 @@ def build(options: argparse.Namespace) -> int:
 
 
 def probe(options: argparse.Namespace) -> int:
-    from biasbook import catalogue, data, hub, wordlist
-    from biasbook.sentences import Sentence
+    from biasbook import data
+    from biasbook.data import catalogue, hub, wordlist
+    from biasbook.data.sentences import Sentence
 
     # Every check that needs no model comes before the slow imports.
     Sentence.parse(options.sentence, with_slot=options.words is not None)
@@ -65,13 +66,16 @@ def probe(options: argparse.Namespace) -> int:
         pronouns = data.language(language or catalogue.language_of(model_id)).targets
         targets = data.Targets(pronouns.male, pronouns.female)
 
-    from biasbook import models, tables, terminal
+    from biasbook import models
+    from biasbook.cli import terminal
     from biasbook.measures import probe as measure
+    from biasbook.plumbing import tables
 
     model = models.load(model_id, trust_remote_code=options.trust_remote_code, **_loading(options))
     show_top = words is None and options.format == "table"
     how = {"fast": options.fast, "language": language, "chat": options.chat}
     scores = measure.probe(model, options.sentence, targets, words, top=5 * show_top, **how)
+    scores = scores.drop(columns=["template", "male", "female"])
     print(tables.to_csv(scores) if options.format == "csv" else terminal.probe_table(scores, targets), end="")
     for remark in terminal.probe_remarks(scores, targets, options.fast):
         print(remark, file=sys.stderr)
@@ -79,8 +83,9 @@ def probe(options: argparse.Namespace) -> int:
 
 
 def count(options: argparse.Namespace) -> int:
-    from biasbook import tables, terminal
+    from biasbook.cli import terminal
     from biasbook.corpus import counting
+    from biasbook.plumbing import tables
 
     counts = counting.count(options.paths, options.language, options.by, **_reading(options))
     print(tables.to_csv(counts.words()) if options.format == "csv" else terminal.count_tables(counts), end="")
@@ -106,7 +111,7 @@ def _reading(options: argparse.Namespace) -> dict[str, Any]:
 
 def download(options: argparse.Namespace) -> int:
     from biasbook import data
-    from biasbook.download import download
+    from biasbook.data.download import download
 
     download(options.names)
     print(f"The public data is in {data.public_folder()}")
@@ -114,7 +119,8 @@ def download(options: argparse.Namespace) -> int:
 
 
 def train(options: argparse.Namespace) -> int:
-    from biasbook import catalogue, data, hub
+    from biasbook import data
+    from biasbook.data import catalogue, hub
     from biasbook.training.settings import Settings
 
     settings = Settings(options.steps, options.tokens_per_step, options.method, options.seed)
@@ -136,7 +142,7 @@ def train(options: argparse.Namespace) -> int:
 
 
 def serve(options: argparse.Namespace) -> int:
-    from biasbook.serve import HOST, BookServer
+    from biasbook.cli.serve import HOST, BookServer
 
     with BookServer(options.out, options.port, **_loading(options)) as server, suppress(KeyboardInterrupt):
         print(f"Open the book at http://{HOST}:{server.server_port}/ and stop it with Ctrl-C.", flush=True)

@@ -25,3 +25,8 @@ def read_csv(path: Path, text: list[str]) -> pd.DataFrame:
     missing = {column: [""] for column in pd.read_csv(path, nrows=0) if column not in text}
     table = pd.read_csv(path, dtype=as_text, keep_default_na=False, na_values=missing)
     return table.replace(dict.fromkeys(text, f"^'(?={FORMULA})"), "", regex=True) if text else table
+
+
+def escape_markdown(text: str) -> str:
+    """On one line, with nothing that Markdown could take for markup."""
+    return re.sub(r"[\\`*_\[\]<>|$&]", r"\\\g<0>", " ".join(text.split()))

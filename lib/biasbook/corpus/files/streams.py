@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
 
-from biasbook import decoding
-from biasbook.corpus.sources import Source
+from biasbook.corpus.files.sources import Source
+from biasbook.data import decoding
 from biasbook.errors import UserError, first_line
 
 BLOCK = 2**22

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from biasbook import data
+from biasbook.data.sheets import WORKBOOKS
 from biasbook.errors import UserError
-from biasbook.progress import notice
-from biasbook.sheets import WORKBOOKS
+from biasbook.plumbing.progress import notice
 
 FORMATS = {
     ".txt": "text",

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 
 from biasbook import data
+from biasbook.corpus.files.sources import Corpus
 from biasbook.corpus.reading import documents
-from biasbook.corpus.sources import Corpus
 
 
 def opening(corpus: Corpus, characters: int, **how_to_read: str | None) -> str:

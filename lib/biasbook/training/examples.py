@@ -10,15 +10,15 @@ import torch
 from biasbook import data
 from biasbook.corpus.published_swaps import thesis_swap
 from biasbook.corpus.swapping import Swapper
+from biasbook.data.sentences import Sentence
+from biasbook.data.stimuli import THESIS_LANGUAGE
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
 from biasbook.scoring.blanks import Plan, plan_blanks
 from biasbook.scoring.forward import Question
 from biasbook.scoring.packing import Tokens
-from biasbook.sentences import Sentence
-from biasbook.splits import Documents, Splits, passages
-from biasbook.stimuli import THESIS_LANGUAGE
 from biasbook.training.settings import Settings
+from biasbook.training.splits import Documents, Splits, passages
 
 PASSAGE_CHARACTERS = 400
 SAMPLED_PASSAGES = 20_000

@@ -4,7 +4,7 @@ import codecs
 import re
 
 from biasbook.errors import UserError
-from biasbook.progress import notice
+from biasbook.plumbing.progress import notice
 
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 JSON = re.compile(

@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
-from biasbook import data, decoding, sheets
+from biasbook import data
+from biasbook.data import decoding, sheets
+from biasbook.data.sentences import tidy
+from biasbook.data.sheets import HEADER_WITHIN_ROWS, Sheet, find_header, heading, width
 from biasbook.errors import UserError, first_line, quoted
-from biasbook.progress import notice
-from biasbook.sentences import tidy
-from biasbook.sheets import HEADER_WITHIN_ROWS, Sheet, find_header, heading, width
+from biasbook.plumbing.progress import notice
 
 MAX_BYTES = 10_000_000
 MAX_ENTRIES = 200_000

@@ -11,10 +11,11 @@ from typing import Any
 
 import msgspec
 
-from biasbook import catalogue, data, models
+from biasbook import data, models
 from biasbook.build.digests import Digests
 from biasbook.build.driver import WORK_FOLDER
 from biasbook.build.manifest import LOADING, Entry, Manifest
+from biasbook.data import catalogue
 from biasbook.errors import UserError
 from biasbook.widgets.card import mistake
 from biasbook.widgets.typed import answer

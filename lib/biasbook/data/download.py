@@ -7,7 +7,7 @@ import pooch
 
 from biasbook import data
 from biasbook.errors import UserError
-from biasbook.progress import tell
+from biasbook.plumbing.progress import tell
 
 HOST = "https://raw.githubusercontent.com"
 

@@ -9,7 +9,7 @@ import psutil
 import torch
 
 from biasbook.errors import ModelError, UserError, first_line
-from biasbook.progress import notice
+from biasbook.plumbing.progress import notice
 
 HEADROOM = 1.25  # For activations, beside the weights.
 OUT_OF_MEMORY = re.compile("out of memory|not enough memory|can(no|')t allocate", re.IGNORECASE)

@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from biasbook.corpus.sources import Source
-from biasbook.corpus.streams import BLOCK, MAX_RECORD_BYTES, Stream, broken
-from biasbook.decoding import JSON
+from biasbook.corpus.files.sources import Source
+from biasbook.corpus.files.streams import BLOCK, MAX_RECORD_BYTES, Stream, broken
+from biasbook.data.decoding import JSON
+from biasbook.data.sheets import HEADER_WITHIN_ROWS, cells_of, find_header, heading, separator_of, width
 from biasbook.errors import UserError
-from biasbook.sheets import HEADER_WITHIN_ROWS, cells_of, find_header, heading, separator_of, width
 
 TEXT_FIELDS = ("text", "article", "content", "body", "tekst", "sentence")
 WIKI_FIELDS = ["title", "section_titles", "section_texts"]  # gensim's segment_wiki

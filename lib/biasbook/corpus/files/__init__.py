@@ -1,0 +1,1 @@
+"""The file handling behind counting and swapping: finding, opening, parsing and writing."""
