@@ -227,7 +227,7 @@ def test_every_passage_opens_with_the_tokenizers_start_token(llama):
 
 @pytest.mark.parametrize("length", [1, 300])
 def test_a_short_run_draws_on_all_of_a_sorted_corpus(monkeypatch, length):
-    monkeypatch.setattr(lessons, "SAMPLED_PASSAGES", 200)
+    monkeypatch.setattr(examples, "SAMPLED_PASSAGES", 200)
     texts = [f"{n} " + "x" * length for n in range(10_000)]
     drawn = [int(text.split()[0]) for text in islice(examples._shuffled(lambda: texts, SHORT), 200)]
     assert np.histogram(drawn, 4, (0, 10_000))[0].min() > 30
@@ -235,7 +235,7 @@ def test_a_short_run_draws_on_all_of_a_sorted_corpus(monkeypatch, length):
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_prompts_that_monitor_training_are_never_taught(causal, monkeypatch, seed):
-    monkeypatch.setattr(lessons, "GENDERED_SHARE", 0)
+    monkeypatch.setattr(examples, "GENDERED_SHARE", 0)
     steps = examples.steps(causal, Splits("en"), "calibrated", lambda: [TEXT], Settings(20, 1024, seed=seed))
     taught = [lesson.questions for step in steps for lesson, _ in step if isinstance(lesson, examples.Prompt)]
     watched = [
