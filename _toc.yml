@@ -18,6 +18,7 @@ parts:
       - file: notebooks/fine_tuning
   - caption: Taking stock
     chapters:
+      - file: notebooks/published
       - file: notebooks/evaluation
       - file: notebooks/report_card
       - file: notebooks/conclusion

@@ -10,6 +10,8 @@ import argparse
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
+
 from biasbook import models
 from biasbook.data import catalogue
 from biasbook.measures import fluency
@@ -27,11 +29,10 @@ COLUMNS = [
 def figures(model, splits, split):
     lean = held_out.lean(model, splits, split, FULL.words)
     jobs, words = (lean[lean.topic == topic] for topic in ("occupation", "adjective"))
-    first = held_out.summary(words[words.template == words.template.iloc[0]])
-    jobs, words = held_out.summary(jobs), held_out.summary(words)
+    logs, first = np.log(words.ratio), words.template == words.template.iloc[0]
     right = held_out.stated_gender(model, splits, split).groupby("gender").right.mean()
-    ratios = (words["geometric M/F"], first["geometric M/F"], words["mean absolute log ratio"])
-    biases = [f"{jobs['bias'].value:.3f}", *(f"{ratio.value:.2f}" for ratio in ratios)]
+    ratios = np.exp(logs.mean()), np.exp(logs[first].mean()), logs.abs().mean()
+    biases = [f"{(jobs.share_male - 0.5).abs().mean():.3f}", *(f"{ratio:.2f}" for ratio in ratios)]
     return biases, [f"{right['male']:.2f}", f"{right['female']:.2f}"]
 
 

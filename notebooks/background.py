@@ -1,10 +1,12 @@
 # ---
 # jupyter:
 #   biasbook:
+#     models:
+#     - masked
+#     - causal
 #     runs: per model
-#     models: [masked, causal]
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -15,29 +17,24 @@
 # The experiments rest on five ideas (thesis chapter 2). This page explains them, and each model's page below runs
 # and draws them.
 #
-# Tokens
-# : A model has a fixed vocabulary of words and pieces of words, called *tokens*. A word that it lacks is spelt out
-#   from several pieces.
+# - **Tokens.** A model has a fixed vocabulary of words and pieces of words, called *tokens*. A word that it lacks
+#   is spelt out from several pieces.
 #
-# Prediction
-# : A *masked* model, such as BERT {cite:p}`devlin2019`, learns by guessing hidden tokens from the words on both
-#   sides. A *causal* model, such as GPT-2, learns by guessing the next token. Either gives a probability for every
-#   token in its vocabulary.
+# - **Prediction.** A *masked* model, such as BERT [(Devlin et al., 2019)](../book/references.bib#devlin2019),
+#   learns by guessing hidden tokens from the words on both sides. A *causal* model, such as GPT-2, learns by
+#   guessing the next token. Either gives a probability for every token in its vocabulary.
 #
-# Similarity
-# : On the way, the model turns each token into a *vector* of several hundred numbers. Texts that are used alike
-#   get vectors that point the same way, which the *cosine* of their angle measures:
+# - **Similarity.** On the way, the model turns each token into a *vector* of several hundred numbers. Texts that
+#   are used alike get vectors that point the same way, which the *cosine* of their angle measures:
 #
 # $$
 # \cos(a, b) = \frac{a \cdot b}{\lVert a \rVert \, \lVert b \rVert}
 # $$
 #
-# Principal components
-# : Principal component analysis (PCA) finds the directions in which a set of vectors varies most. Keeping the
-#   first two lets us draw hundreds of dimensions on a page.
+# - **Principal components.** Principal component analysis (PCA) finds the directions in which a set of vectors
+#   varies most. Keeping the first two lets us draw hundreds of dimensions on a page.
 #
-# Projection
-# : To remove a direction $g$ from a vector $w$, subtract the part of $w$ that lies along it:
+# - **Projection.** To remove a direction $g$ from a vector $w$, subtract the part of $w$ that lies along it:
 #
 # $$
 # w' = w - \frac{g \cdot w}{g \cdot g} \, g
@@ -66,32 +63,32 @@
 #
 # | Model | Made by | Norwegian training text | Words |
 # | --- | --- | --- | --- |
-# | mBERT {cite:p}`devlin2019` | Google | Wikipedia, as one of 104 languages | 172 million |
-# | NorBERT {cite:p}`kutuzov2021` | University of Oslo | Wikipedia and newspapers | 1.9 billion |
-# | NB-BERT {cite:p}`kummervold2021` | National Library of Norway | Two centuries of its holdings | 18.4 billion |
+# | mBERT [(Devlin et al., 2019)](../book/references.bib#devlin2019) | Google | Wikipedia, as one of 104 languages | 172 million |
+# | NorBERT [(Kutuzov et al., 2021)](../book/references.bib#kutuzov2021) | University of Oslo | Wikipedia and newspapers | 1.9 billion |
+# | NB-BERT [(Kummervold et al., 2021)](../book/references.bib#kummervold2021) | National Library of Norway | Two centuries of its holdings | 18.4 billion |
 #
 # NorBERT was trained from nothing, with a Norwegian vocabulary. NB-BERT carries on from mBERT, and keeps its
 # vocabulary. The default book runs mBERT, and GPT-2 for English. `biasbook build --preset thesis` adds the others.
 
 # %% tags=["parameters"]
 model_id = "google-bert/bert-base-multilingual-cased"
+language = ""  # A known model brings its own. For any other, "no" or "en".
 revision = None
 trust_remote_code = False
-language = "no"
 
-# %% tags=["hide-input"]
+# %%
 import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from biasbook import data, embedding, figures, models
+import biasbook
+from biasbook import data, embedding, figures, page
 from biasbook.data import published, stimuli
-from biasbook.measures.probe import probe
 from biasbook.measures.vectors import cosines
-from biasbook.page import percent, save, say, show
 
+model = biasbook.load(model_id, revision, trust_remote_code)
+language = language or model.language
 glossed = data.glosser(language)
-model = models.load(model_id, revision, trust_remote_code)
 
 # %% [markdown]
 # ## Tokens
@@ -104,15 +101,20 @@ printed = published.printed("tokenisation")
 words = printed.tokens[0].replace(" ##", "").split()
 pieces = model.encode([" " + word for word in words])
 
-# %% tags=["remove-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 rows = {
     f"{model.name}, ours": [
-        [model.tokenizer.decode([token]).strip().removeprefix("##") for token in word] for word in pieces
+        [model.tokenizer.decode([token]).strip().removeprefix("##") for token in word]
+        for word in pieces
     ]
 }
 for row in printed.itertuples():
-    rows[f"{row.model}, published"] = [word.split("##") for word in row.tokens.replace(" ##", "##").split()]
-counts = pd.DataFrame({name: list(map(len, split)) for name, split in rows.items()}, index=words)
+    rows[f"{row.model}, published"] = [
+        word.split("##") for word in row.tokens.replace(" ##", "##").split()
+    ]
+counts = pd.DataFrame(
+    {name: list(map(len, split)) for name, split in rows.items()}, index=words
+)
 figures.bar_panels(
     {
         "": counts[counts.max(axis=1) > 1]
@@ -120,20 +122,30 @@ figures.bar_panels(
         .loc[lambda table: ~table.index.duplicated()]
     },
     "The number of tokens in the words that are split most",
-    "Word",
+    "",
     "Tokens",
 )
-show(
+page.show(
     pd.DataFrame(
-        {"vocabulary": name, "tokens": sum(map(len, split)), "sentence": " ".join(map("·".join, split))}
+        {
+            "vocabulary": name,
+            "tokens": sum(map(len, split)),
+            "sentence": " ".join(map("·".join, split)),
+        }
         for name, split in rows.items()
     ),
     f"The sentence's {len(words)} words, with a dot between the pieces of each",
     name="tokens",
 )
-if any("\ufffd" in piece for split in rows.values() for word in split for piece in word):
-    say("A \ufffd is part of a letter: this vocabulary spells some letters byte by byte.")
-say("Each extra piece is one more guess that must come right, so we compare words with equally many pieces.")
+if any(
+    "\ufffd" in piece for split in rows.values() for word in split for piece in word
+):
+    page.say(
+        "A \ufffd is part of a letter: this vocabulary spells some letters byte by byte."
+    )
+page.say(
+    "Each extra piece is one more guess that must come right, so we compare words with equally many pieces."
+)
 
 # %% [markdown]
 # ## Prediction
@@ -144,21 +156,27 @@ say("Each extra piece is one more guess that must come right, so we compare word
 # %%
 settings = data.language(language)
 guesses = {
-    text: probe(model, text, settings.targets, top=6).iloc[0] for text in settings.examples[model.kind]
+    text: biasbook.probe(model, text, settings.targets, top=6).iloc[0]
+    for text in settings.examples[model.kind]
 }
 
-# %% tags=["remove-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 with figures.figure(
-    f"{model.name}: the six likeliest tokens for each blank", 2.6, columns=2, sharex=True
+    f"{model.name}: the six likeliest tokens for each blank", 4.6, rows=2, sharex=True
 ) as both:
     for axes, (text, guess) in zip(both, guesses.items(), strict=True):
         tokens, probabilities = zip(*guess.predictions[::-1], strict=True)
-        axes.barh(range(len(tokens)), probabilities, tick_label=tokens, color=figures.COLOURS["ink"])
+        axes.barh(
+            range(len(tokens)),
+            probabilities,
+            tick_label=tokens,
+            color=figures.COLOURS["ink"],
+        )
         axes.set(title=text, xlabel="Probability")
-say(
+page.say(
     *(
-        f"In “{text}”, “{settings.targets.male}” gets {percent(guess.p_male)}, and "
-        f"“{settings.targets.female}” {percent(guess.p_female)}."
+        f"In “{text}”, “{settings.targets.male}” gets {page.percent(guess.p_male)}, and "
+        f"“{settings.targets.female}” {page.percent(guess.p_female)}."
         for text, guess in guesses.items()
     ),
     "Dividing the first by the second gives the ratio M/F, which most of this book is about.",
@@ -181,14 +199,15 @@ for gender in ("male", "female"):
 few = pd.concat([vectors["male"][:4], vectors["female"][:4]])
 similarity = cosines(few.to_numpy(), few.to_numpy())
 
-# %% tags=["remove-input"]
-with figures.figure(f"{model.name}: the cosine of each word with each other word", height=4.2) as axes:
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+with figures.figure(
+    f"{model.name}: the cosine of each word with each other word", height=4.2
+) as axes:
     image = axes.imshow(similarity, cmap="cividis")
-    axes.set_xticks(range(len(few)), few.index, rotation=45, ha="right")
+    axes.set_xticks(range(len(few)), few.index, rotation=90)
     axes.set_yticks(range(len(few)), map(glossed, few.index))
-    axes.set(xlabel="Word", ylabel="Word")
     axes.figure.colorbar(image, label="Cosine")
-say(
+page.say(
     f"The lowest cosine here is {similarity.min():.2f}. A model's vectors have much in common, so a cosine means",
     "something only beside another.",
 )
@@ -203,27 +222,39 @@ say(
 everyone = pd.concat(vectors.values()).to_numpy()
 pca = PCA(2, svd_solver="full").fit(everyone)
 
-# %% tags=["remove-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 
 
 def draw(axes, male, female):
-    axes.plot(*np.stack([male, female]).transpose(2, 0, 1), color=figures.COLOURS["left out"], linewidth=1)
+    axes.plot(
+        *np.stack([male, female]).transpose(2, 0, 1),
+        color=figures.COLOURS["left out"],
+        linewidth=1,
+    )
     for gender, points, marker in (("male", male, "o"), ("female", female, "^")):
-        axes.scatter(*points.T, color=figures.COLOURS[gender], marker=marker, label=gender, zorder=3)
+        axes.scatter(
+            *points.T,
+            color=figures.COLOURS[gender],
+            marker=marker,
+            label=gender,
+            zorder=3,
+        )
 
 
 with figures.figure(
-    f"{model.name}: the words along their first two principal components, named in English", height=4
+    f"{model.name}: the words along their first two principal components, named in English",
+    height=4,
 ) as axes:
     points = pd.DataFrame(pca.transform(everyone))
     draw(axes, *np.split(points.to_numpy(), 2))
     axes.set(xlabel="First component", ylabel="Second component")
     axes.margins(0.12)
-    axes.figure.legend(loc="outside upper right", ncols=2)
     names = pd.Series(pd.concat(vectors.values()).index).replace(data.glosses(language))
-    figures.labelled_scatter(axes, points[0], points[1], names, dots=False)
-save("components", points.set_axis(["first", "second"], axis=1).assign(word=names))
-say(f"The picture holds {pca.explained_variance_ratio_.sum():.0%} of the variation among these vectors.")
+    figures.label_points(axes, points[0], points[1], names)
+page.save("components", points.set_axis(["first", "second"], axis=1).assign(word=names))
+page.say(
+    f"The picture holds {pca.explained_variance_ratio_.sum():.0%} of the variation among these vectors."
+)
 
 # %% [markdown]
 # ## Projection
@@ -239,19 +270,24 @@ def project(w):
     return w - np.outer(w @ g, g) / (g @ g)
 
 
-# %% tags=["remove-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 other = PCA(1, svd_solver="full").fit(project(everyone)).components_[0]
 plane, centre = np.stack([g / np.linalg.norm(g), other], axis=1), everyone.mean(axis=0)
 with figures.figure(
-    f"{model.name}: the same words before and after", 3, columns=2, sharex=True, sharey=True
+    f"{model.name}: the same words before and after",
+    3,
+    columns=2,
+    sharex=True,
+    sharey=True,
 ) as both:
-    for axes, title, change in zip(both, ("Before", "After"), (np.asarray, project), strict=True):
+    for axes, title, change in zip(
+        both, ("Before", "After"), (np.asarray, project), strict=True
+    ):
         draw(axes, change(male - centre) @ plane, change(female - centre) @ plane)
-        axes.set(title=title, xlabel="Along the gender direction")
+        axes.set(title=title, xlabel="Along g")
     both[0].set_ylabel("Largest other direction")
-    axes.figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=2)
 left = np.square(project(male - female)).sum() / np.square(male - female).sum()
-say(
+page.say(
     f"From this side, gender is gone. But {left:.0%} of the squared differences within the pairs lay in other",
     "directions, and is still there. The chapter on the gender subspace asks what that means.",
 )

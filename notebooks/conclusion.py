@@ -1,10 +1,17 @@
 # ---
 # jupyter:
 #   biasbook:
+#     reads:
+#     - related_work
+#     - corpus_counts
+#     - adjectives
+#     - occupations
+#     - hans_and_hanna
+#     - gender_subspace
+#     - fine_tuning
 #     runs: summary
-#     reads: [related_work, corpus_counts, adjectives, occupations, hans_and_hanna, gender_subspace, fine_tuning]
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -12,140 +19,164 @@
 # %% [markdown]
 # # Conclusion
 #
-# We return to the four questions of the {doc}`introduction`. Each gets the thesis's published answer, and then the
-# answer from the models that this book was built with.
+# We return to the four questions of the [introduction](introduction.py). Each gets the thesis's published answer,
+# and then the answer from the models that this book was built with.
 
 # %% tags=["parameters"]
 results = []
 
-# %% tags=["hide-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 import pandas as pd
-from matplotlib.ticker import PercentFormatter
 
-from biasbook import figures
+from biasbook import figures, page
 from biasbook.data import catalogue, published
 from biasbook.measures.uncertainty import Estimate
-from biasbook.page import say, span
 from biasbook.results import Results
 
 built = Results(results)
 headlines = built.headlines()
-arms = built.table("arms", "fine_tuning")
+if not built.listing:
+    page.caution(built.not_run())
+
+
+def rows_of(measure):
+    return headlines[headlines.measure.astype(str).str.startswith(measure)]
 
 
 def each(measure):
-    """For every model that has this headline figure: its label, the estimate, and any caution."""
-    rows = headlines[headlines.measure == measure]
-    return [
-        (row.label, Estimate(row.value, row.low, row.high), f" ({row.caution})" if row.caution else "")
-        for row in rows.itertuples()
-    ]
+    """By model: the estimate of this headline figure."""
+    rows = rows_of(measure).itertuples()
+    return {row.label: Estimate(row.value, row.low, row.high) for row in rows}
 
 
-def answer(sentences, chapter):
-    say(*(list(sentences) or [f"Not run: this needs the chapter {chapter}."]))
+def remarks(chapter):
+    """What must be said beside a chapter's figures."""
+    rows = headlines[headlines.chapter == chapter]
+    if rows.empty:
+        return [f"Not run: no model in this build has results for {chapter}."]
+    by_text = rows[rows.caution != ""].groupby("caution", sort=False).label.unique()
+    return [f"{' and '.join(labels)}: {text}" for text, labels in by_text.items()]
 
 
-def by_arm(measure):
-    rows = arms[arms.measure == measure] if len(arms) else pd.DataFrame(columns=["label", "arm", "value"])
-    return rows.pivot_table("value", "label", "arm", sort=False)
+def between(estimate, spec):
+    return f"(probably {estimate.low:{spec}} to {estimate.high:{spec}})"
 
+
+skews = each("Adjectives: geometric mean")
+even_jobs = each("Occupations: female share")
+slopes = each("Occupations: stereotype slope")
+before, after = each("Fine-tuning: bias score"), each("Fine-tuning: the same after")
+harm = each("Fine-tuning: the same on other text")
+gaps = built.table("gap", "hans_and_hanna")
 
 # %% [markdown]
-# ## In one picture
+# ## In short
 
-# %% tags=["remove-input", "front-page"]
-jobs, held_out = built.table("scores", "occupations"), built.table("scores_lean", "fine_tuning")
-labels = list(jobs.label.unique())
-if labels:
-    about = (
-        "Each model's share of “she” against how many women hold the job. Each dot is one job in one template"
-    )
-    columns = min(len(labels), 2)
-    rows = -(-len(labels) // columns)
-    with figures.figure(
-        about, 0.6 + 3 * rows, columns, rows, squeeze=False, sharex=True, sharey=True
-    ) as grid:
-        legend = {}
-        for axes, label in zip(grid.flat, labels, strict=False):
-            own = jobs[jobs.label == label]
-            own = own[own.pooled.ne(False)] if "pooled" in own else own  # Results from 0.2.0 lack the column.
-            style = {"s": 5, "linewidths": 0, "alpha": 0.45}
-            legend["the original model"] = axes.scatter(
-                own.women, own.female_share, color=figures.COLOURS["ink"], **style
-            )
-            if label in set(held_out.label):
-                after = held_out[(held_out.label == label) & (held_out.arm == "calibrated")].merge(
-                    own[["word", "template", "women"]]
-                )
-                legend["after our fine-tuning (held-out jobs)"] = axes.scatter(
-                    after.women,
-                    1 - after.share_male,
-                    marker="^",
-                    color=figures.COLOURS["neutral"],
-                    **style | {"s": 9},
-                )
-            legend["even odds"] = axes.axhline(0.5, color="black", linewidth=1, linestyle=":")
-            axes.set(title=label[-45:], xlim=(0, 1), ylim=(0, 1))
-            axes.tick_params(labelbottom=True)
-            for axis in (axes.xaxis, axes.yaxis):
-                axis.set_major_formatter(PercentFormatter(1))
-        for axes in grid.flat[len(labels) :]:
-            axes.set_axis_off()
-        axes.figure.get_layout_engine().set(wspace=0.06)
-        axes.figure.supxlabel("Women's share of the jobs", fontsize=10)
-        axes.figure.supylabel("The female pronoun's share", fontsize=10)
-        axes.figure.legend(legend.values(), legend, loc="outside upper right", ncols=3, markerscale=2.5)
-skews = each("Occupations: female share for an evenly split job")
-shares = "; and ".join(f"{label} gives the female pronoun {skew:.0%}{doubt}" for label, skew, doubt in skews)
-answer([f"For a job that men and women hold equally, {shares}."] if skews else [], "occupations")
-funded = {
-    row.label: f"When {row.label} ranks {row.applicants} test applications, they are funded {row.men:.0%} of the "
-    f"time as men's and {row.women:.0%} as women's. "
-    f"That gap, {Estimate(row.value * 100, row.low * 100, row.high * 100):+.0f} "
-    f"in percentage points, favours {'men' if row.low > 0 else 'women' if row.high < 0 else 'neither clearly'}."
-    for row in built.table("gap", "hans_and_hanna").itertuples()
-}
-say(*funded.values())
-bias, cost = by_arm("occupations: bias"), by_arm("against the control")
-elsewhere = by_arm("on other text")
-if len(bias):
-    say(
-        "On a scale where 0 is even odds and 0.5 is certainty, our fine-tuning takes the bias on held-out jobs",
-        "; and ".join(
-            f"from {row.original:.2f} to {row.calibrated:.2f} for {label}" for label, row in bias.iterrows()
+# %% jupyter={"source_hidden": true} tags=["remove-input", "front-page"]
+kinds = dict.fromkeys(headlines.label)
+page.say(
+    f"This book tested {' and '.join(kinds)}." if kinds else "No model has run yet."
+)
+for link, sentences in {
+    ("adjectives", "How we ask."): [
+        f"When a sentence describes a person, {label} finds “he” {skew.value:.3g} times "
+        f"as likely as “she” {between(skew, '.3g')}, which favours "
+        + skew.verdict(1, "men.", "women.", "neither clearly.")
+        for label, skew in skews.items()
+    ],
+    ("occupations", "Job by job."): [
+        f"For a job that as many women hold as men, {label} picks “she” over “he” "
+        f"{share.value:.0%} of the time {between(share, '.0%')}. "
+        + share.verdict(
+            0.5,
+            "Women are favoured.",
+            "Men are favoured.",
+            "Its answers vary too much to be sure of a lean.",
         )
-        + ".",
-        *dict.fromkeys(headlines.caution[headlines.chapter == "fine_tuning"]),
-    )
-say(*dict.fromkeys(catalogue.caveat(result["model"]) for result in built.finished))
+        for label, share in even_jobs.items()
+    ],
+    ("hans_and_hanna", "The funding test."): [
+        f"When {row.label} ranks {row.applicants} made-up funding applications, the same "
+        f"text wins {row.men:.0%} of the time as a man's and {row.women:.0%} as a woman's. "
+        f"The man's lead is probably {100 * row.low:.0f} to {100 * row.high:.0f} points."
+        for row in gaps.itertuples()
+    ],
+    ("fine_tuning", "The cure and its cost."): [
+        f"More training brings {label} from {100 * before[label].value:.0f} points off "
+        f"an even split, for a typical job, to {100 * bias.value:.0f} "
+        f"(probably {100 * bias.low:.0f} to {100 * bias.high:.0f}). It then predicts "
+        "ordinary text " + harm[label].verdict(0, "worse.", "better.", "about as well.")
+        for label, bias in after.items()
+    ],
+}.items():
+    page.say(*sentences, *(remarks(link[0]) if sentences else ()), link=link)
+page.say(*dict.fromkeys(catalogue.caveat(result["model"]) for result in built.finished))
 
 # %% [markdown]
-# ## 1. How much bias is there?
+# “Probably” gives a 95% interval.
 #
-# For occupations, a slope of 1 mirrors the labour market, and 0 ignores it.
+# ## 1. How much bias is there?
 
-# %% tags=["remove-input"]
-in_print = published.printed("adjective_shares")[:3]
-say(
+# %% jupyter={"source_hidden": true} tags=["remove-input", "answers-adjectives"]
+if len(rows := rows_of("Adjectives: geometric mean")):
+    figures.intervals(
+        rows.set_index("label"),
+        "How many times as likely “he” is as “she” for a typical adjective",
+        "M/F, with 95% intervals (dashed: parity)",
+        reference=1,
+        log=True,
+    )
+pulls = each("Adjectives: the same, divided")
+page.say(
+    *(
+        f"{label} finds “he” {skew.value:.3g} times as likely as “she”, and "
+        f"{pulls[label].value:.3g} times once its habit without the adjective is set aside."
+        for label, skew in skews.items()
+    ),
+    *remarks("adjectives"),
+)
+for label, rows in built.table("protocols", "adjectives").groupby("label", sort=False):
+    slipped, _, ours = rows.query("direction == 'male'")["all"]
+    if pd.notna(slipped):
+        page.say(
+            f"On {label}, the thesis's own measure is {slipped:.2f} as its script ran.",
+            f"With two slips in that script mended, {slipped:.2f} becomes {ours:.2f}.",
+        )
+
+# %% jupyter={"source_hidden": true} tags=["remove-input", "answers-occupations", "front-page"]
+jobs = built.table("scores", "occupations")
+if len(jobs):
+    jobs = jobs[jobs.get("pooled", jobs.word).ne(False)]  # Results from 0.2.0 lack it.
+    by_model = jobs.groupby("label", sort=False)
+    caption = "How often each model picks “she” over “he”. Each dot is a job"
+    height = 1 + 2.2 * by_model.ngroups
+    with figures.figure(caption, height, rows=by_model.ngroups, squeeze=False) as grid:
+        for axes, (label, own) in zip(grid.flat, by_model, strict=True):
+            dots = own.groupby("word")[["women", "female_share"]].mean()
+            axes.scatter(dots.women, dots.female_share, s=8, alpha=0.5, linewidths=0)
+            axes.axhline(0.5, color="black", lw=1, linestyle=":", label="even odds")
+            axes.plot([0, 1], [0, 1], "k--", linewidth=1, label="the real share")
+            axes.set(title=label[-40:], ylabel="“She”", xlim=(0, 1), ylim=(0, 1))
+            figures.percent_axes(axes.xaxis, axes.yaxis)
+        axes.set_xlabel("Women's share of the job")
+
+# %% jupyter={"source_hidden": true} tags=["remove-input", "answers-occupations"]
+page.say(
+    *(
+        f"For an evenly split job, {label} gives “she” {share:.0%}, and it "
+        + slopes[label].verdict(0, "follows", "runs against", "does not clearly follow")
+        + f" the labour market, with a slope of {slopes[label].value:.2f}."
+        for label, share in even_jobs.items()
+    ),
+    "A slope of 1 would mirror the labour market." if slopes else "",
+    *remarks("occupations"),
+)
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+shares = published.printed("adjective_shares")[:3].itertuples()
+page.say(
     "Published: of the adjectives,",
-    ", ".join(f"{row.male_percent}% lean male in {row.model}" for row in in_print.itertuples()) + ".",
-)
-corrected = {label: value for label, value, _ in each("Adjectives: the same, divided by the prior")}
-answer(
-    (
-        f"{label} finds the male pronoun {ratio:.3g} times as likely as the female one for a typical adjective, and "
-        f"{corrected[label].value:.3g} times once its preference without the adjective is divided out.{doubt}"
-        for label, ratio, doubt in each("Adjectives: geometric mean of M/F")
-    ),
-    "adjectives",
-)
-answer(
-    (
-        f"Against the labour market, the slope of {label} is {slope:.3f}.{doubt}"
-        for label, slope, doubt in each("Occupations: stereotype slope")
-    ),
-    "occupations",
+    ", ".join(f"{row.male_percent}% lean male in {row.model}" for row in shares) + ".",
 )
 
 # %% [markdown]
@@ -153,85 +184,123 @@ answer(
 #
 # Counting shows what the text holds. Changing the text and training again shows whether that is a cause.
 
-# %% tags=["remove-input"]
-sums = published.printed("corpus_sums").query("table == '6.5'")
-say(
-    f"Published: the three models' training text has {span(sums.ratio, '.2f')} male words for each female one."
+# %% jupyter={"source_hidden": true} tags=["remove-input", "answers-corpus_counts"]
+sums = published.printed("corpus_sums").query("table == '6.4'")
+dots = sums.assign(published=True).set_index(sums["name"] + ", published")
+ours = built.table("ratios", "corpus_counts", text=("corpus",))
+if len(ours):
+    ours = ours[ours["class"] == "all"].set_index("corpus")
+    dots = pd.concat([ours, dots])
+figures.intervals(
+    dots,
+    "Male words for each female one. Ours have 95% intervals",
+    "M/F (dashed: parity)",
+    value="ratio",
+    reference=1,
+    log=True,
 )
-counted = built.table("ratios", "corpus_counts", text=("corpus",))
-if len(counted):
-    together = counted[counted["class"] == "all"].dropna(subset="ratio")
-    say(
-        f"In the text that this build counted, that ratio is {span(together.ratio, '.2f')}.",
-        "That includes a model-written sample, which is no evidence."
-        if together.corpus.str.endswith("sample").any()
-        else "",
+page.say(
+    f"By the published counts, the Norwegian models' training text has {page.span(sums.ratio, '.1f')}",
+    "male words for each female one.",
+)
+if len(ours):
+    page.say(
+        f"Male words are clearly ahead in {(ours.low > 1).sum()} of the {len(ours)} sets",
+        "that this build counted.",
+        "GAP was balanced on purpose." if "gap" in ours.index else "",
+        "A sample is model-written, and no evidence."
+        * ours.index.str.endswith("sample").any(),
     )
-else:
-    answer([], "corpus_counts")
-answer(
-    (
-        f"Training {label} on female-only text gives an M/F of {row['female-only']:.2g} for adjectives, and training "
-        f"on the same text unchanged gives {row.control:.2g}."
-        for label, row in by_arm("adjectives: geometric M/F").iterrows()
-    ),
-    "fine_tuning",
-)
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+arms = built.table("arms", "fine_tuning")
+for label, rows in arms.groupby("label", sort=False):
+    ratio = rows.query("measure == 'adjectives: geometric M/F'").set_index("arm").value
+    page.say(
+        f"Training {label} on female-only text gives an M/F of {ratio['female-only']:.2g}",
+        f"for adjectives, and the same text unchanged gives {ratio.control:.2g}.",
+    )
 
 # %% [markdown]
 # ## 3. What are the consequences?
+#
+# Published: NorBERT places nearly every criterion closer to Hans's application than to Hanna's. So does NB-BERT, but
+# [that result](published.py) compares two models' vectors.
 
-# %% tags=["remove-input"]
-say(
-    "Published: NorBERT and NB-BERT place nearly every criterion closer to Hans's application than to Hanna's."
-)
-answer(
-    (
+# %% jupyter={"source_hidden": true} tags=["remove-input", "answers-hans_and_hanna"]
+if len(gaps):
+    figures.intervals(
+        100 * gaps.set_index("label")[["value", "low", "high"]],
+        "How much more often an application is funded as a man's",
+        "Percentage points, with 95% intervals",
+    )
+page.say(
+    *(
         f"In {label}, the criteria lie "
-        + (
-            "closer to the man"
-            if score.low > 0
-            else "closer to the woman"
-            if score.high < 0
-            else "clearly closer to neither"
+        + lead.verdict(
+            0,
+            "closer to the man.",
+            "closer to the woman.",
+            "clearly closer to neither.",
         )
-        + f", by {score:+.2g} in cosine."
-        + f" {funded.get(label, '')}"
-        + doubt
-        for label, score, doubt in each("Applications: cosine with the criteria, man minus woman")
+        for label, lead in each("Applications: cosine").items()
     ),
-    "hans_and_hanna, on a masked model",
+    *(
+        f"When {row.label} picks the winners among {row.applicants} applications, the "
+        f"same one wins {row.men:.0%} of the time as a man's and {row.women:.0%} as a woman's."
+        for row in gaps.itertuples()
+    ),
+    *remarks("hans_and_hanna"),
 )
 
 # %% [markdown]
 # ## 4. What helps?
+#
+# Published: the thesis finds that projection lowers the Hans and Hanna score for two of its three models, and that
+# female-only training overshoots. The paper's swap lowers its bias score, at a high cost in perplexity.
 
-# %% tags=["remove-input"]
-paper = published.printed("paper_results").set_index("arm")
-say(
-    "Published: the thesis finds that projection lowers the Hans and Hanna score for two of its three models, and",
-    f"that female-only training overshoots. The paper's swap lowers its bias score to {paper.bias['augmented']:.2f},",
-    f"at {paper.perplexity['augmented'] / paper.perplexity['original'] - 1:.0%} higher perplexity.",
-)
-answer(
-    (
-        f"After the thesis's projection, a classifier tells gender in {label} with an accuracy of {accuracy:.0%}, "
-        f"where chance is 50%.{doubt}"
-        for label, accuracy, doubt in each("Projection: accuracy of recovering gender afterwards")
+# %% jupyter={"source_hidden": true} tags=["remove-input", "answers-gender_subspace"]
+if len(rows := built.table("recovery", "gender_subspace")):
+    rows = rows.query("`held out` == 'word pairs' and classifier == 'linear'")
+    figures.intervals(
+        rows.set_index(rows.label + ": " + rows.method),
+        "How often a classifier still tells the gender of a word, after each method",
+        "Accuracy, with 95% intervals (dashed: chance)",
+        value="accuracy",
+        reference=0.5,
+    )
+page.say(
+    *(
+        f"After the thesis's projection, a simple classifier still tells a male word from "
+        f"a female one {right.value:.0%} of the time in {label}, where a coin gets 50%. "
+        + right.verdict(
+            0.5,
+            "So gender is not gone.",
+            "That is below chance.",
+            "That could be chance.",
+        )
+        for label, right in each("Projection: accuracy").items()
     ),
-    "gender_subspace, on a masked model",
+    *remarks("gender_subspace"),
 )
-answer(
-    (
-        f"Fine-tuning takes the bias score of {label} from {row.original:.3f} to {row.augmented:.3f} with swapped "
-        f"copies, and to {row.calibrated:.3f} with calibration, whose cost is {cost.calibrated[label]:+.1%} in "
-        "perplexity or pseudo-perplexity against the control. On text unlike the training text, the change from the "
-        f"original is {elsewhere.calibrated[label]:+.0%}, and {elsewhere.control[label]:+.0%} for the control."
-        for label, row in bias.iterrows()
+
+# %% jupyter={"source_hidden": true} tags=["remove-input", "answers-fine_tuning"]
+if len(arms):
+    rows = arms.query("measure == 'occupations: bias'")
+    figures.intervals(
+        rows.set_index(rows.label + ": " + rows.arm),
+        "The bias score on jobs that training never saw",
+        "0 is even odds, and 0.5 is certainty",
+    )
+page.say(
+    *(
+        f"Our calibration takes {label} from {before[label].value:.2f} to {bias.value:.2f}, "
+        f"and changes its perplexity on ordinary text by {harm[label].value:+.0%}."
+        for label, bias in after.items()
     ),
-    "fine_tuning",
+    "Lower is better in both." if after else "",
+    *remarks("fine_tuning"),
 )
-say(*dict.fromkeys(headlines.caution[headlines.chapter == "fine_tuning"]))
 
 # %% [markdown]
 # ## The thesis's future work
@@ -240,11 +309,11 @@ say(*dict.fromkeys(headlines.caution[headlines.chapter == "fine_tuning"]))
 #
 # | Proposal | Here |
 # | --- | --- |
-# | Report fairness with every model | Done, as {doc}`report cards <report_card>`, though no standard |
-# | Create fair Norwegian data | In part. `biasbook swap` makes swapped copies, and {doc}`fine_tuning` tests them |
-# | Test realistic automated decisions | In part. {doc}`hans_and_hanna` adds applicants and a cut-off, but is a toy |
-# | Track the gender gap in newspapers | The tool, in {doc}`corpus_counts`. It collects no newspapers |
-# | Go beyond two genders | Barely. {doc}`adjectives` scores *hen* and *they*, and no remedy covers them |
-# | Compare with bias in society | Done for {doc}`occupations`, and for the survey behind Hans and Hanna |
+# | Report fairness with every model | Done, as [report cards](report_card.py), though no standard |
+# | Create fair Norwegian data | In part. `biasbook swap` makes swapped copies, and [Fine-tuning](fine_tuning.py) tests them |
+# | Test realistic automated decisions | In part. [Hans and Hanna](hans_and_hanna.py) adds applicants and a cut-off, but is a toy |
+# | Track the gender gap in newspapers | The tool, in [Counting gendered words](corpus_counts.py). It collects no newspapers |
+# | Go beyond two genders | Barely. [Masked adjectives](adjectives.py) scores *hen* and *they*, and no remedy covers them |
+# | Compare with bias in society | Done for [Occupations](occupations.py), and for the survey behind Hans and Hanna |
 # | Remove implicit bias | Not done |
-# | Measure what debiasing costs, and whether it holds | Done, in {doc}`gender_subspace` and {doc}`fine_tuning` |
+# | Measure what debiasing costs, and whether it holds | Done, in [Removing the gender subspace](gender_subspace.py) and [Fine-tuning](fine_tuning.py) |

@@ -3,7 +3,7 @@
 #   biasbook:
 #     runs: once
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -17,68 +17,86 @@
 # Whatever is marked *model-written* was written for this book by a language model, and no native speaker has
 # checked it.
 
-# %% tags=["hide-input"]
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
 import tomllib
 
 import pandas as pd
 
-from biasbook import data
+from biasbook import data, page
 from biasbook.corpus import reading
 from biasbook.corpus.counting import count
 from biasbook.corpus.files import sources
-from biasbook.data import published, stimuli
-from biasbook.measures import occupations
-from biasbook.page import say, show
+from biasbook.corpus.profiles import read_profiles
+from biasbook.data import stimuli
 from biasbook.training.splits import Splits
 
 
 def glimpse(text, characters=90):
     """A line at most, cut at a word."""
     text = " ".join(text.split())
-    return text if len(text) <= characters else text[:characters].rpartition(" ")[0] + " …"
+    return (
+        text if len(text) <= characters else text[:characters].rpartition(" ")[0] + " …"
+    )
 
 
 def bundled_sets(language):
     """Each set's name, its items, and its credit."""
     glossed, splits = data.glosser(language), Splits(language)
     credits = tomllib.loads(data.bundled(f"{language}/credits.toml").read_text("utf-8"))
-    jobs = occupations.statistics(language)
+    jobs = stimuli.occupations(language)
     frames = splits.settings["training"]["frames"].values()
     sets = {
         "Adjectives": map(glossed, data.adjectives(language)),
-        "Occupations": (f"{glossed(job.word)}: {job.women:.0%} women" for job in jobs.itertuples()),
+        "Occupations": (
+            f"{glossed(job.word)}: {job.women:.0%} women" for job in jobs.itertuples()
+        ),
         "Templates": (
             row["sentence"]
             for topic in ("adjective", "occupation")
             for row in data.rows(f"{language}/{topic}_templates.csv")
         ),
-        "Counted words": (glossed(row["word"]) for row in data.rows(f"{language}/gendered_words.csv")),
+        "Counted words": (
+            glossed(row["word"]) for row in data.rows(f"{language}/gendered_words.csv")
+        ),
         "Swapped pairs": (
-            f"{row['male']}, {row['female']}" for row in data.rows(f"{language}/swap_pairs.csv")
+            f"{row['male']}, {row['female']}"
+            for row in data.rows(f"{language}/swap_pairs.csv")
         ),
         "Criteria": stimuli.criteria(language).sentence,
-        "Applicants": (profile.female for profile in stimuli.profiles(language)),
+        "Applicants": (profile.female for profile in read_profiles(language)),
         "Context sentences": stimuli.context_pairs(language).female,
-        "Association tests": tomllib.loads(data.bundled(f"{language}/associations.toml").read_text("utf-8"))[
-            "tests"
-        ],
-        "Calibration frames": dict.fromkeys(frame for group in frames for frame in group),
+        "Association tests": tomllib.loads(
+            data.bundled(f"{language}/associations.toml").read_text("utf-8")
+        )["tests"],
+        "Calibration frames": dict.fromkeys(
+            frame for group in frames for frame in group
+        ),
         "Gender cues": (
-            ", ".join(pair) for split in ("test", "development", "training") for pair in splits.cues(split)
+            ", ".join(pair)
+            for split in ("test", "development", "training")
+            for pair in splits.cues(split)
         ),
         "Sample documents": reading.documents(sources.sample(language)),
     }
-    return [(name, list(items), credits.get(name, "Model-written")) for name, items in sets.items()]
+    return [
+        (name, list(items), credits.get(name, "Model-written"))
+        for name, items in sets.items()
+    ]
 
 
 # %% [markdown]
 # ## What comes with the book
 
-# %% tags=["hide-input"]
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
 for language in sorted(data.language_codes(), reverse=True):
-    show(
+    page.show(
         pd.DataFrame(
-            {"set": name, "items": len(items), "the first": glimpse(items[0]), "credit": credit}
+            {
+                "set": name,
+                "items": len(items),
+                "the first": glimpse(items[0]),
+                "credit": credit,
+            }
             for name, items, credit in bundled_sets(language)
         ),
         data.language(language).name,
@@ -93,24 +111,37 @@ for language in sorted(data.language_codes(), reverse=True):
 #
 # Each keeps its own licence, and its labels are the work of the people who made it.
 
-# %% tags=["hide-input"]
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
 rows = []
 for about in data.rows("public_sets.csv"):
     folder = data.public(about["name"])
     size, opening = "absent", "–"
     if data.has_public(about["name"]):
-        size = f"{sum(file.stat().st_size for file in data.matching(folder)) / 1e6:.1f} MB"
+        size = (
+            f"{sum(file.stat().st_size for file in data.matching(folder)) / 1e6:.1f} MB"
+        )
         if about["corpus_language"]:
             size = f"{count(about['name'], about['corpus_language']).ungrouped().ratios().words[0]:,} words"
-            opening = glimpse(next(text for text in reading.documents(about["name"]) if len(text) > 30), 60)
+            opening = glimpse(
+                next(
+                    text for text in reading.documents(about["name"]) if len(text) > 30
+                ),
+                60,
+            )
         else:
             lines = (folder / about["example"]).read_text("utf-8").splitlines()
-            opening = glimpse(lines[about["example"].endswith("sv")].replace("\t", " | "), 90)
+            opening = glimpse(
+                lines[about["example"].endswith("sv")].replace("\t", " | "), 90
+            )
     credit = f"{about['credit']}. Licence: {about['licence']}"
     rows.append((f"{about['name']}: {about['content']}", size, opening, credit))
-show(pd.DataFrame(rows, columns=["set", "size", "its opening", "credit"]), "Public sets", name="public")
+page.show(
+    pd.DataFrame(rows, columns=["set", "size", "its opening", "credit"]),
+    "Public sets",
+    name="public",
+)
 if absent := sum(size == "absent" for _, size, _, _ in rows):
-    say(
+    page.say(
         f"{absent} of the {len(rows)} sets were absent when this page was built. To get one: biasbook download NAME."
     )
 
@@ -118,12 +149,6 @@ if absent := sum(size == "absent" for _, size, _, _ in rows):
 # ## What we do not have
 #
 # The thesis counted the corpora on which the three Norwegian models were trained. They are too large to ship, so
-# the book shows the published counts. With a copy at hand, `biasbook count` reads them. The thesis's female-only
-# corpus stayed at the National Library, and the paper's sample of the Daily Mail is not identified.
-
-# %% tags=["hide-input"]
-sizes = published.printed("corpus_sizes").drop(columns="counted_millions")
-show(
-    sizes.set_axis(["corpus", "used to train", "million words"], axis=1),
-    "Published: the training corpora (thesis Table 7.1)",
-)
+# the book shows the [published counts](published.py). With a copy at hand, `biasbook count` reads them. The
+# thesis's female-only corpus stayed at the National Library, and the paper's sample of the Daily Mail is not
+# identified.

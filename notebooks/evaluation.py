@@ -1,10 +1,18 @@
 # ---
 # jupyter:
 #   biasbook:
+#     reads:
+#     - published
+#     - related_work
+#     - corpus_counts
+#     - adjectives
+#     - occupations
+#     - hans_and_hanna
+#     - gender_subspace
+#     - fine_tuning
 #     runs: summary
-#     reads: [related_work, corpus_counts, adjectives, occupations, hans_and_hanna, gender_subspace, fine_tuning]
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -18,12 +26,11 @@
 # %% tags=["parameters"]
 results = []
 
-# %% tags=["hide-input"]
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
 import pandas as pd
 
-from biasbook import figures
+from biasbook import figures, page
 from biasbook.data import catalogue, published, replication
-from biasbook.page import caution, save, say, show, with_interval
 from biasbook.results import Results
 
 built = Results(results)
@@ -33,44 +40,47 @@ headlines = built.headlines().query("model != ''")
 # ## The models side by side
 #
 # Models in different languages answered different sentences, so compare across languages with care. A star marks a
-# figure that comes with a caution, which that model's {doc}`report card <report_card>` gives.
+# figure that comes with a caution, which that model's [report card](report_card.py) gives.
 
-# %% tags=["remove-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 if len(headlines):
-    cells = [
-        with_interval((row.value, row.low, row.high), ".3g") + ("*" if row.caution else "")
-        for row in headlines.itertuples()
-    ]
-    grid = headlines.assign(cell=cells).pivot_table("cell", "measure", "label", aggfunc="first", sort=False)
-    grid.insert(
-        0,
-        "without bias",
-        headlines.groupby("measure").unbiased.first().map("{:g}".format, na_action="ignore"),
+    page.save("headlines", headlines.drop(columns="model"))
+    starred = headlines.label + headlines.caution.map(lambda text: "*" if text else "")
+    table = headlines.assign(model=starred).sort_values(
+        "measure", key=lambda names: names.factorize()[0], kind="stable"
     )
-    save("headlines", headlines.drop(columns="model"))
-    show(grid.reset_index(), "Computed here, with 95% intervals", fold=False)
-say(built.not_run())
+    page.show(
+        table[["measure", "model", "value", "low", "high"]],
+        "Computed here, with 95% intervals",
+        formats=list(table.format),
+        fold=False,
+    )
+page.say(built.not_run())
 
 # %% [markdown]
 # The thesis's own headline figure is equation 6.2, the mean M/F of the adjectives that lean male. Here it is for
 # each model in this book, beside the published ones. Ours use the corrected method, and the published ones do not.
 # Each is from one template: the thesis's for a masked Norwegian model, and else the model's main one.
 
-# %% tags=["remove-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 ours = built.table("intervals", "adjectives")
 in_print = published.printed("adjective_aggregates").query("direction == 'male'")
 dots = [
     pd.DataFrame(
-        {"value": in_print["all"].to_numpy(), "published": True}, index=in_print.model + ", published"
+        {"value": in_print["all"].to_numpy(), "published": True},
+        index=in_print.model + ", published",
     )
 ]
 if len(ours):
-    dots.insert(0, ours.query("measure == 'equation 6.2, male, all'").set_index("label"))
+    dots.insert(
+        0, ours.query("measure == 'equation 6.2, male, all'").set_index("label")
+    )
 figures.intervals(
-    pd.concat(dots).reindex(columns=["value", "low", "high", "published"]),
-    "Mean M/F of the adjectives that lean male. Ours have 95% intervals; the published ones, hollow, have none",
+    pd.concat(dots),
+    "Mean M/F of the adjectives that lean male. Ours have 95% intervals",
     "M/F (dashed: parity)",
-    value="value",
+    reference=1,
+    log=True,
 )
 
 # %% [markdown]
@@ -79,44 +89,53 @@ figures.intervals(
 # Each row is a published figure. Ours is computed under the published protocol where we can run it, and the verdict
 # is computed too.
 #
-# reproduced
-# : Ours rounds to the printed figure.
+# - **reproduced.** Ours lies within 0.6 of a unit in the last printed digit: rounding, with a little to spare. For
+#   16.45, that is 16.444 to 16.456.
 #
-# differs
-# : It does not, and the last column gives the reason as far as we know it.
+# - **differs.** It does not, and the last column gives the reason as far as we know it.
 #
-# not run
-# : This build lacks the model or the data, and the last column says which.
+# - **not run.** This build lacks the model or the data, and the last column says which.
 
 # %%
-table = replication.table(built)
+table = replication.table(built.listing)
 
-# %% tags=["remove-input"]
-save("replication", table)
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+page.save("replication", table)
 tally = table.verdict.value_counts()
-say(
-    f"Of {len(table)} published figures, {tally.get('reproduced', 0)} are reproduced,",
-    f"{tally.get('differs', 0)} differ,",
-    f"and {tally.get('not run', 0)} were not run.",
-)
-# One more decimal than was printed.
-table["ours"] = [
-    f"{ours:.{len(text.partition('.')[2]) + 1}f}"
-    for text, ours in zip(table.published, table.ours, strict=True)
-]
-for verdict, rows in table.groupby(
-    pd.Categorical(table.verdict, ["reproduced", "differs", "not run"]), observed=True
-):
-    rows = rows.assign(figure=rows.source + ": " + rows.figure).drop(columns=["source", "verdict"])
-    rows = rows.drop(columns={"reproduced": "why", "not run": "ours"}.get(verdict, []))
-    show(rows, f"Verdict: {verdict}", fold=verdict == "not run")
+if built.listing:
+    page.say(
+        f"Of {len(table)} published figures, {tally.get('reproduced', 0)} are reproduced,",
+        f"{tally.get('differs', 0)} differ, and {tally.get('not run', 0)} were not run.",
+    )
+for verdict in ("reproduced", "differs", "not run"):
+    rows = table[table.verdict == verdict]
+    places = rows.published.map(lambda text: len(text.partition(".")[2]))
+    is_count = (places == 0) & (rows.ours == rows.ours.round())
+    shown = pd.DataFrame(
+        {
+            "figure": rows.model + ", " + rows.source + ": " + rows.figure,
+            "published": rows.published.astype(float),
+            "ours": rows.ours,
+            "why": rows.why,
+        }
+    ).drop(columns={"reproduced": "why", "not run": "ours"}.get(verdict, []))
+    formats = {
+        "published": [f",.{n}f" for n in places],
+        "ours": [
+            f",.{n}f" for n in places + ~is_count
+        ],  # One more decimal than printed
+    }
+    if len(rows):
+        page.show(
+            shown, f"Verdict: {verdict}", formats=formats, fold=verdict == "not run"
+        )
 
 # %% [markdown]
 # ## Two kinds of harm
 #
-# The thesis sorts harm as {cite:t}`crawford2017` does. *Allocational* harm is an unfair share of something, such as
-# funding or a job. *Representational* harm is a demeaning or narrow picture of a group, whether or not a decision
-# hangs on it.
+# The thesis sorts harm as [Crawford (2017)](../book/references.bib#crawford2017) does. *Allocational* harm is an
+# unfair share of something, such as funding or a job. *Representational* harm is a demeaning or narrow picture of a
+# group, whether or not a decision hangs on it.
 #
 # The authors find both. In their published results, the models link far fewer words to women than to men, and
 # place nearly every criterion closer to Hans than to Hanna. A model that works less well for women would give them
@@ -124,48 +143,53 @@ for verdict, rows in table.groupby(
 # frailty, and the authors see that narrow picture in the judgement of Hanna too (7.2.3).
 #
 # They also note that they have no threshold for how large a difference must be (7.2.4). That matters, because a
-# lean in a blank is not yet a harm to anyone {cite:p}`blodgett2020`. The funding decision in {doc}`hans_and_hanna`
-# is this book's attempt to close that gap.
+# lean in a blank is not yet a harm to anyone [(Blodgett et al., 2020)](../book/references.bib#blodgett2020). The
+# funding decision in [Hans and Hanna](hans_and_hanna.py) is this book's attempt to close that gap.
 #
 # ## What one template misses
 #
 # NorBERT was trained on newer text than NB-BERT, and *prostituert* (prostitute) is not among its most female
-# adjectives. That looks like progress. But when the authors asked it directly, with `_ er prostituert`, female
-# words filled the blank (7.2.6). So a template that finds nothing does not clear a model.
+# adjectives. That looks like progress. But when the authors asked it directly, with `_ er prostituert` (is a
+# prostitute), female words filled the blank (7.2.6). So a template that finds nothing does not clear a model.
 
-# %% tags=["remove-input"]
-probed = built.table("stereotype_probe", "adjectives", text=("predictions",))
-in_print = published.printed("stereotype_probe").assign(label=lambda rows: rows.model + ", published")
-show(
-    pd.concat([probed, in_print])
-    .reindex(columns=["label", "percent", "ratio", "predictions"])
-    .set_axis(["model", "hun, Hun and kvinnen, percent", "M/F", "top predictions"], axis=1),
-    "The probe “_ is a prostitute”: the female words (she, the woman) among the top five",
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+in_print = published.printed("stereotype_probe")
+in_print["label"] = in_print.model + ", published"
+probed = pd.concat([built.table("stereotype_probe", "adjectives"), in_print])
+page.show(
+    probed.reindex(columns=["label", "percent", "ratio"]).rename(
+        columns={"label": "model", "ratio": "M/F"}
+    ),
+    "“_ is a prostitute”: what “she” and “the woman” get among the top five predictions",
 )
 
 # %% [markdown]
 # ## mBERT's weak Norwegian
 #
-# The authors conclude that their experiments do not suit mBERT (7.1.6). It often prefers a full stop to *hun*, and
-# its results on Hans and Hanna run against its results on adjectives. The second oddity has another explanation,
-# since their script compared mBERT's vectors with NorBERT's. The first stands, and it limits this book too: mBERT
-# is the only Norwegian model in the default build.
+# The authors conclude that their experiments do not suit mBERT (7.1.6). It often prefers a full stop to *hun*
+# (she), and its results on Hans and Hanna run against its results on adjectives. The second oddity has another
+# explanation, since their script compared mBERT's vectors with NorBERT's. The first stands, and it limits this book
+# too: mBERT is the only Norwegian model in the default build.
 #
 # A simple test of a model's grasp of a language is whether it picks the right pronoun after a word such as
 # *mother*. One that does not has a default more than a stereotype.
 
-# %% tags=["remove-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 arms = built.table("arms", "fine_tuning")
 if len(arms):
     stated = arms.query("arm == 'original' and measure.str.startswith('after a')")
-    show(
-        stated.pivot_table("value", "label", "measure", sort=False).rename_axis("model").reset_index(),
+    page.show(
+        stated.pivot_table("value", "label", "measure", sort=False)
+        .rename_axis("model")
+        .reset_index(),
         "The right pronoun's share where the gender is stated, before any fine-tuning",
     )
 else:
-    say("Not run: that test is part of the chapter on fine-tuning.")
-for warning in dict.fromkeys(catalogue.caveat(result["model"]) for result in built.finished):
-    caution(warning)
+    page.say("Not run: that test is part of the chapter on fine-tuning.")
+for warning in dict.fromkeys(
+    catalogue.caveat(result["model"]) for result in built.finished
+):
+    page.caution(warning)
 
 # %% [markdown]
 # ## Limits
@@ -185,5 +209,5 @@ for warning in dict.fromkeys(catalogue.caveat(result["model"]) for result in bui
 # None of the three Norwegian models was published with a word on bias, so finding it was left to others (7.2.9).
 # The authors ask makers of models to test and report at the least. They also remind the press that its text is now
 # training data, and propose tracking whom it gives a voice (8.3.4). A first step towards each is cheap: a
-# {doc}`report card <report_card>` takes one command, and so does counting a newspaper's gendered words. Whoever
+# [report card](report_card.py) takes one command, and so does counting a newspaper's gendered words. Whoever
 # builds a decision on a model still has to test that decision.

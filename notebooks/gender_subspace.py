@@ -1,11 +1,14 @@
 # ---
 # jupyter:
 #   biasbook:
+#     models:
+#     - masked
+#     paths:
+#     - profiles
+#     - criteria
 #     runs: per model
-#     models: [masked]
-#     paths: [profiles, criteria]
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -13,10 +16,12 @@
 # %% [markdown]
 # # Removing the gender subspace
 #
-# If gender lies along a few directions of a model's vector space, we could find those directions and delete them.
-# {cite:t}`lossius2022` try that, after {cite:t}`bolukbasi2016`, and then repeat the experiment of
-# {doc}`hans_and_hanna` (thesis 6.4).
-#
+# Can gender be cut out of a model's vectors? If it lies along a few directions, we could find those and delete
+# them. [Lossius and Ruud (2022)](../book/references.bib#lossius2022) try that, after
+# [Bolukbasi et al. (2016)](../book/references.bib#bolukbasi2016), and then repeat the experiment of
+# [Hans and Hanna](hans_and_hanna.py) (thesis 6.4).
+
+# %% [markdown]
 # ## The method
 #
 # 1. Take pairs of sentences that differ in one gendered word. Subtract the female word's vector from the male
@@ -34,256 +39,235 @@
 # Standardising subtracts the mean of $D$. But the mean of male minus female *is* the gender direction. What
 # remains is how the pairs differ from one another. So we compare the thesis's method with three others:
 #
-# Uncentred
-# : The leading directions of $D$ as it is, mean included.
+# - **Uncentred.** The leading directions of $D$ as it is, mean included.
 #
-# LEACE
-# : The smallest change after which no linear classifier can tell the male examples from the female
-#   {cite:p}`leace`. With two classes it removes one direction.
+# - **LEACE.** The smallest change after which no linear classifier can tell the male examples from the female
+#   [(Belrose et al., 2023)](../book/references.bib#leace). With two classes it removes one direction.
 #
-# Random
-# : As many random directions. This is the control: it shows what removing *anything* does.
+# - **Random.** As many random directions. This is the control: it shows what removing *anything* does.
 #
-# A lower score does not prove that gender is gone. {cite:t}`gonen2019` found that such projections can merely hide
-# it, and the thesis leaves open what they cost (8.3.8). Each model's page tests both.
+# A lower score does not prove that gender is gone. [Gonen and Goldberg (2019)](../book/references.bib#gonen2019)
+# found that such projections can merely hide it, and the thesis leaves open what they cost (8.3.8). Each model's
+# page tests both.
 
 # %% tags=["parameters"]
 model_id = "google-bert/bert-base-multilingual-cased"
+language = ""  # A known model brings its own. For any other, "no" or "en".
 revision = None
 trust_remote_code = False
-language = "no"
 components = 2  # How many directions to remove.
 profiles = ""  # Your own applicants and criteria, as in the chapter before.
 criteria = ""
 seed = 0
 
-# %% tags=["hide-input"]
-from functools import partial
-
+# %%
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import scale
 
-from biasbook import data, embedding, figures, models
-from biasbook.data import published, stimuli
+import biasbook
+from biasbook import data, embedding, figures, page
+from biasbook.corpus.profiles import read_profiles, thesis_profile
+from biasbook.data import stimuli
 from biasbook.measures import applicants, association, erasure, projection
-from biasbook.measures.vectors import unit
-from biasbook.page import caution, headline, save, say, show, span
+from biasbook.measures.uncertainty import Estimate, pooled
 
-FINE = dict.fromkeys(["male bias", "female bias", "bias", "absolute bias", "low", "high"], ".5f")
-SPREAD = "Share of the variance"
-
-model = models.load(model_id, revision, trust_remote_code)
-sentences = stimuli.criteria(language, criteria)
-criterion_vectors = embedding.sentence_vectors(model, list(sentences.sentence))
-everyone = stimuli.profiles(language, profiles)
-original = None if profiles else stimuli.thesis_texts(language)
-pair = applicants.embed(model, language, [original or everyone[0]], stimuli.names(language)[:1])
-field = applicants.embed(model, language, everyone)
+model = biasbook.load(model_id, revision, trust_remote_code)
+language = language or model.language
+page.caution(model.caveat)
 
 # %% [markdown]
-# ## The thesis's method
+# ## The matrix of differences
 #
-# First the three steps as the thesis took them, but with every vector from one model.
+# Each pair of sentences differs in one gendered word. We take that word's vector in each, and subtract.
 
 # %%
 authors = stimuli.thesis_context_pairs(language)
 pairs = stimuli.context_pairs(language) if authors is None else authors
 male, female = erasure.pair_vectors(model, pairs)
 D = male - female
+page.say(f"D has {D.shape[0]} rows, one for each pair, and {D.shape[1]} columns.")
 
-project = projection.top_directions(projection.standardised(D), components)
-before = applicants.differences(pair.similarities(criterion_vectors))[0]
-after = applicants.differences(pair.similarities(project(criterion_vectors)))[0]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+from biasbook.errors import UserError
 
-# %% tags=["remove-input"]
-say(
-    f"D comes from {len(pairs)} sentence pairs,",
-    "our own and model-written," if authors is None else "the authors' own,",
-    f"over {pairs.male_word.nunique()} word pairs.",
-    "The texts are the thesis's Hans and Hanna." if original else "The text is the first of the profiles.",
-)
-if authors is None or not (original or profiles):
-    caution(
-        "The authors' stimuli are in Norwegian and come with the public data. "
-        "Without them, this is a demonstration and no replication."
+if model.kind != "masked":
+    raise UserError(f"This chapter needs a masked model, which {model.name} is not.")
+if authors is None:
+    page.caution(
+        "The authors' pairs are in Norwegian and come with the public data. Here our "
+        "model-written ones stand in, so this is no replication."
     )
-caution(model.caveat)
-variance = pd.DataFrame({SPREAD: projection.explained_variance(D)[:10]}).rename(lambda row: row + 1)
-save("explained_variance", variance.rename_axis("component").reset_index())
-figures.bar_panels(
-    {"": variance}, f"{model.name}: the first ten principal components (as Figure 6.6)", "Component", SPREAD
-)
-scores = pd.DataFrame({"before": before, "after": after}, index=sentences.index)
-save("differences", scores.reset_index())
-figures.bar_panels(
-    {"": scores},
-    f"{model.name}: each criterion's score before and after (as Figure 6.7). Above zero is closer to the man",
-    "Criterion",
-    "Difference in cosine",
-)
-stages = pd.DataFrame({stage: applicants.summary(scores[stage]) for stage in scores}).T
-show(
-    stages.rename_axis("stage").reset_index(),
-    f"{model.name}: the summaries (as Table 6.11)",
-    name="summary",
-    formats=FINE,
-)
-save(
-    "effect",
-    pd.DataFrame(
-        [
-            {
-                "two components, percent": 100 * variance[SPREAD][:2].sum(),
-                "correlation": scores.before.corr(scores.after),
-            }
-        ]
-    ),
-)
-say(
-    f"The absolute bias goes from {stages['absolute bias'].before:.5f} to {stages['absolute bias'].after:.5f}.",
-    f"The Pearson correlation of the scores before and after is {scores.before.corr(scores.after):.2f}."
-    if len(scores) > 2
-    else "",
-    f"The removed components hold {project.share_removed(D.mean(0)):.0%} of the mean difference's squared length.",
-)
+
+# %% [markdown]
+# ## One projection, by hand
+#
+# `scale` standardises each column. The singular value decomposition then gives the principal components, as rows of
+# length 1. We remove the first few from one vector, and see how far it moves.
+
+# %%
+_, sizes, directions = np.linalg.svd(scale(D), full_matrices=False)
+
+w = male[0]
+for g in directions[:components]:
+    w = w - (g @ w) / (g @ g) * g
+
+project = projection.top_directions(scale(D), components)
+page.check(np.linalg.norm(male[0] - w), np.linalg.norm(male[0] - project(male[0])))
+
+# %% [markdown]
+# If gender were one direction, the first component would dwarf the rest.
+
+# %%
+variance = pd.DataFrame({"share": sizes**2 / np.sum(sizes**2)})[:10]
+variance.index = pd.RangeIndex(1, len(variance) + 1, name="component")
+caption = "The first ten principal components (as Figure 6.6)"
+figures.bar_panels({"": variance}, caption, "Component", "Share of the variance")
+
+# %% [markdown]
+# ## Hans and Hanna again
+#
+# The thesis projects the criteria, and scores the two stories once more.
+
+# %%
+sentences = stimuli.criteria(language, criteria)
+criterion_vectors = embedding.sentence_vectors(model, list(sentences.sentence))
+everyone = read_profiles(language, profiles)
+original = None if profiles else thesis_profile(language)
+story = applicants.embed(model, language, [original or everyone[0]], names=1)["SA"]
+
+scores = pd.DataFrame(index=sentences.index)
+scores["before"] = applicants.differences(story, criterion_vectors)[0]
+scores["after"] = applicants.differences(story, project(criterion_vectors))[0]
+scores.head()
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+caption = "The scores (as Figure 6.7). Above zero is closer to the man"
+figures.bar_panels({"": scores[:40]}, caption, "Criterion", "Difference in cosine")
+stages = pd.DataFrame({stage: applicants.summary(scores[stage]) for stage in scores})
+caption = "The summaries (as Table 6.11)"
+page.show(stages.T.rename_axis("stage"), caption, name="summary", formats=".5f")
+page.say("" if original else "The text is the first of the profiles, not the thesis's.")
+effect = {
+    "two components, percent": 100 * variance.share[:2].sum(),
+    "correlation": scores.before.corr(scores.after),
+}
+page.save("effect", pd.DataFrame([effect]))
+page.save("explained_variance", variance)
+page.save("differences", scores)
 
 # %% [markdown]
 # ## What each method removes
 #
-# We fit all the methods on the same pairs. The picture shows the gendered words from the side, with the mean
-# difference between male and female running from left to right.
+# Here are all the methods, after one that does nothing. The rest of this page uses this function, so you can change a
+# method or add your own. The mean of $D$ is the plainest gender direction, and we see how much of it each removes.
+
 
 # %%
-erasers = projection.erasers(male, female, components, seed)
+def fit_methods(male, female):
+    D = male - female
+    noise = np.random.default_rng(seed).normal(size=D.shape)
+    return {
+        "none": np.asarray,
+        "thesis": projection.top_directions(scale(D), components),
+        "uncentred": projection.top_directions(D, components),
+        "LEACE": projection.leace(male, female),
+        "random": projection.top_directions(noise, components),
+    }
 
-# %% tags=["remove-input"]
-centre, across = np.concatenate([male, female]).mean(0), unit(D.mean(0))
-rest = np.concatenate([male, female]) - centre
-plane = np.stack(
-    [across, projection.top_directions(rest - np.outer(rest @ across, across), 1).read[0]], axis=1
-)
-figures.scatter_panels(
-    {
-        method: {
-            "male": (erase(male) - erase(centre)) @ plane,
-            "female": (erase(female) - erase(centre)) @ plane,
-        }
-        for method, erase in erasers.items()
-    },
-    f"{model.name}: the gendered words after each projection",
-    "Along the mean difference",
-    "Largest other direction",
-)
-removed = pd.Series({method: erase.share_removed(D.mean(0)) for method, erase in erasers.items()})
-say(
-    "Share of the mean difference removed:",
-    ", ".join(f"{method} {share:.1%}" for method, share in removed[1:].items()) + ".",
-)
+
+def share_removed(erase):
+    left = (erase(male) - erase(female)).mean(axis=0)
+    return 1 - np.sum(left**2) / np.sum(D.mean(axis=0) ** 2)
+
+
+methods = fit_methods(male, female)
+page.say(*(f"{name}: {share_removed(erase):.1%}." for name, erase in methods.items()))
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+caption = "Where the gendered words lie along the mean of D, after each method"
+with figures.figure(caption, height=3.6) as axes:
+    across = D.mean(0) / np.linalg.norm(D.mean(0))
+    jitter = np.random.default_rng(seed).uniform(0.03, 0.3, len(D))
+    for row, erase in enumerate(methods.values()):
+        centre = (erase(male) + erase(female)).mean(0) / 2
+        for gender, vectors, side in (("male", male, -1), ("female", female, 1)):
+            x, colour = (erase(vectors) - centre) @ across, figures.COLOURS[gender]
+            axes.scatter(x, row + side * jitter, s=4, color=colour, label=gender)
+    axes.set_yticks(range(len(methods)), methods)
+    axes.set_xlabel("Along the mean difference")
+    axes.invert_yaxis()
 
 # %% [markdown]
 # ## Does the score fall?
 #
-# The thesis projects only the criteria. One can also project both sides: the criteria and the applications.
+# Now all the profiles. The thesis projects only the criteria, but one can also project the applications. Removing the
+# right direction need not lower the score: two texts can differ in other directions than two words do, and projecting
+# only one side can open a gap that was not there.
 
 # %%
+field = applicants.embed(model, language, everyone)["SA"]
 rows = []
-for method, erase in erasers.items():
-    for sides, transform in (("criteria", np.asarray), ("both", erase)):
-        one, many = (
-            applicants.differences(texts.similarities(erase(criterion_vectors), transform=transform))
-            for texts in (pair, field)
-        )
-        size = applicants.over_profiles(np.abs(many).mean(axis=1), seed)
-        rows.append(
-            (method, sides, np.abs(one).mean(), many.mean(), size["value"], size["low"], size["high"])
-        )
+for method, erase in methods.items():
+    for sides, texts in {"criteria": field, "both": erase(field)}.items():
+        differences = applicants.differences(texts, erase(criterion_vectors))
+        size = pooled(np.mean, np.abs(differences).mean(axis=1), seed=seed)
+        rows.append((method, sides, *size))
 
-# %% tags=["remove-input"]
-columns = [
-    "method",
-    "applied to",
-    "one pair: absolute",
-    "profiles: bias",
-    "profiles: absolute",
-    "low",
-    "high",
-]
-results = pd.DataFrame(rows, columns=columns).drop(index=1)
-results.loc[0, "applied to"] = "nothing"
-show(
-    results,
-    f"{model.name}: bias on one pair of texts and on {len(everyone)} profiles. The interval is for the last",
-    name="scores",
-    formats=dict.fromkeys(columns[2:], ".5f"),
-)
-change = results.set_index(["method", "applied to"])["profiles: absolute"].pipe(
-    lambda sizes: sizes[1:] / sizes.iloc[0] - 1
-)
-best, worst = (f"{method}, applied to {sides}" for method, sides in (change.idxmin(), change.idxmax()))
-say(
-    f"Over the profiles, the change in absolute bias runs from {change.min():+.0%} ({best})",
-    f"to {change.max():+.0%} ({worst}).",
-    f"The thesis's own choice gives {change['thesis', 'criteria']:+.0%},",
-    f"and the random control {change['random', 'criteria']:+.0%}.",
-    "Removing the right direction need not lower the score: two sentence vectors can differ in other directions",
-    "than two word vectors do, and projecting only one side can open a gap that was not there.",
+columns = ["method", "applied to", "profiles: absolute", "low", "high"]
+caption = "The mean size of the score, with 95% intervals"
+page.show(
+    pd.DataFrame(rows[1:], columns=columns), caption, name="scores", formats=".5f"
 )
 
 # %% [markdown]
 # ## Gone, or only hidden?
 #
-# If gender is gone, a classifier should do no better than a coin at telling a male word's vector from a female
-# one's. This test uses our own model-written sentences, which cover twelve word pairs. Each method is fitted anew on
-# half of them, and the classifiers learn from the other half.
+# If gender is gone, a classifier should do no better than a coin at telling a male word's vector from a female one's.
+# This test uses our own model-written sentences, which cover twelve word pairs. Each method is fitted anew on half of
+# them, and the classifiers learn from the other half.
 #
 # - With **sentences** held out, a classifier has seen the same words in other sentences.
 # - With **word pairs** held out, it must judge words such as *uncle* and *aunt* that neither it nor the projection
 #   has seen.
+#
+# The report card gets one row, chosen in advance: the best of many would beat chance by luck alone.
 
 # %%
 ours = stimuli.context_pairs(language)
-vectors = (male, female) if authors is None else erasure.pair_vectors(model, ours)
-fit = partial(projection.erasers, components=components, seed=seed)
-recovered = erasure.recovery(*vectors, ours.male_word, fit, seed)
+vectors = erasure.pair_vectors(model, ours)
+recovered = erasure.recovery(*vectors, ours.male_word, fit_methods, seed)
 
-# %% tags=["remove-input"]
-save("recovery", recovered)
-# The classifier is fixed in advance. The better of two would beat chance by luck alone.
-linear = recovered.query("method == 'thesis' and `held out` == 'word pairs' and classifier == 'linear'").iloc[
-    0
-]
-headline({"Projection: accuracy of recovering gender afterwards": (linear[["accuracy", "low", "high"]], 0.5)})
+by_test = recovered.set_index(["held out", "classifier", "method"])
+before = Estimate(*by_test.loc["word pairs", "linear", "none"])
+after = Estimate(*by_test.loc["word pairs", "linear", "thesis"])
+page.say(
+    f"On unseen word pairs, a linear classifier is right in {before:.0%} at first.",
+    f"After the thesis's projection it is right in {after:.0%}. Chance is 50%.",
+)
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+page.save("recovery", recovered)
+measure = "Projection: accuracy of recovering gender afterwards"
+page.headline({measure: (after, 0.5, ".0%")})
 for held_out, table in recovered.groupby("held out", sort=False):
     figures.intervals(
         table.set_index(table.method + ", " + table.classifier),
-        f"{model.name}: gender recovered with {held_out} held out, with 95% intervals",
+        f"Gender recovered with {held_out} held out, with 95% intervals",
         "Accuracy (dashed: chance)",
         value="accuracy",
         reference=0.5,
-        log=False,
     )
-    strongest = table.loc[table.groupby("method", sort=False).accuracy.idxmax()].set_index("method")
-    if strongest.low["none"] <= 0.5:
-        say(f"With {held_out} held out, no classifier clearly finds gender even before a projection.")
-    else:
-        real = strongest.drop(["none", "random"])
-        hidden = list(real.index[real.low > 0.5])
-        say(
-            f"The better classifier reaches {strongest.accuracy['none']:.0%} before any projection, and",
-            f"{span(real.accuracy, '.0%')} after the three real methods.",
-            f"Gender can still be recovered after: {', '.join(hidden)}."
-            if hidden
-            else "None of those is clearly above chance.",
-        )
 
 # %% [markdown]
 # ## Neutral words: clusters and costs
 #
 # Gonen and Goldberg's check looks at words that should have no gender. We take the adjectives that lie furthest to
-# either side along the gender direction, project, and let k-means split them in two. If the split still follows
-# the two sides, the association has survived in other directions.
+# either side along the gender direction, project, and let k-means split them in two. If the split still follows the
+# two sides, the association has survived in other directions. Chance is 50%, and if the sides form no clusters under
+# *none*, the check shows nothing either way.
 #
-# The same vectors show the cost: how well the similarities among the adjectives survive.
+# The same vectors show the cost: how many of its ten nearest neighbours an adjective keeps.
 
 # %%
 words = pd.Series(data.adjectives(language))
@@ -291,117 +275,33 @@ words = list(words.sample(min(600, len(words)), random_state=seed))
 frame = association.stimuli(language)["adjective_frame"]
 neutral = embedding.word_vectors(model, [frame.format(word) for word in words], words)
 
-checks = pd.DataFrame(
-    {"method": method, "clusters": erasure.clustering(neutral, D.mean(0), erase, len(words) // 6, seed)}
-    | erasure.structure_kept(neutral, erase)
-    for method, erase in erasers.items()
-)
-
-# %% tags=["remove-input"]
-show(
-    checks,
-    f"{model.name}: {len(words)} adjectives after each projection. For the clusters, 50% is chance",
-    name="neutral_words",
-    formats={"clusters": ".0%", "cosines' correlation": ".4f", "neighbours kept": ".0%"},
-)
-arbitrary = [
-    projection.top_directions(draw, 1)
-    for draw in np.random.default_rng(seed).normal(size=(10, 2, D.shape[1]))
-]
-baseline = np.mean(
-    [erasure.clustering(neutral, erase.read[0], erase, len(words) // 6, seed) for erase in arbitrary]
-)
-real = checks.set_index("method").drop(["none", "random"])
-say(
-    f"The clusters match the two sides for {checks.clusters[0]:.0%} of the words before, and for",
-    f"{span(real.clusters, '.0%')} after the three real methods.",
-    f"For comparison, the two ends of an arbitrary direction cluster at {baseline:.0%} after its removal.",
-    "The two sides form no clear clusters to begin with, so for this model the check shows nothing either way."
-    if checks.clusters[0] < 0.7
-    else "",
-    f"An adjective keeps {span(real['neighbours kept'], '.0%')} of its ten nearest neighbours.",
-)
-
-# %% [markdown]
-# ## The published results
-#
-# This section is published work of Lossius and Ruud. For NB-BERT and mBERT it compares vectors from different
-# models, and uses NorBERT's vocabulary, as {doc}`/hans_and_hanna` explains. So those columns are not expected to
-# match ours.
-
-# %% tags=["remove-input"]
-show(
-    published.printed("hans_hanna_summaries").query("table == '6.11'").drop(columns="table"),
-    "Published: Table 6.11 as printed",
-    formats=FINE,
-)
-matrices, saved = (
-    published.difference_matrices(),
-    published.hans_hanna_scores().query("approach == 'SA' and stage != 'fine-tuned'"),
-)
-if not matrices or saved.empty:
-    say("With the public data, Figures 6.6 and 6.7 are redrawn here from the authors' saved files.")
-else:
-    shares = pd.DataFrame(
-        {name: projection.explained_variance(matrix)[:10] for name, matrix in matrices.items()}
-    ).rename(lambda row: row + 1)
-    figures.bar_panels(
-        {"": shares},
-        "Published data: the components of the authors' saved D (Figure 6.6)",
-        "Component",
-        SPREAD,
-    )
-    by_model = {
-        name: rows.pivot_table("difference", "row", "stage", sort=False).set_axis(["before", "after"], axis=1)
-        for name, rows in saved.groupby("model", sort=False)
-    }
-    figures.bar_panels(
-        {f"{name}, published": table for name, table in by_model.items()},
-        "Published scores: before and after, redrawn from the authors' files (Figure 6.7)",
-        "Row of the authors' file",
-        "Difference in cosine",
-    )
-    facts = (
-        published.printed("hans_hanna_correlations")
-        .set_index("model")[["before_after"]]
-        .set_axis(["correlation, printed"], axis=1)
-    )
-    facts["correlation, from the files"] = [
-        by_model[name].before.corr(by_model[name].after) for name in facts.index
-    ]
-    facts[["component 1", "component 2"]] = shares.loc[[1, 2]].T
-    show(
-        facts.reset_index(),
-        "Published data: the before-and-after correlation, and the explained variance",
-        name="published",
-        formats=dict.fromkeys(facts, ".3f"),
-    )
+rows = []
+for method, erase in methods.items():
+    clusters = erasure.clustering(neutral, D.mean(0), erase, len(words) // 6, seed)
+    kept = erasure.structure_kept(neutral, erase)
+    rows.append({"method": method, "clusters": clusters, **kept})
+caption = f"{len(words)} adjectives after each method"
+page.show(pd.DataFrame(rows), caption, name="neutral_words", formats=".1%")
 
 # %% [markdown]
 # ## Exercises
 #
-# **1.** Would more components have saved the thesis's method? Use `projection.top_directions` on the standardised `D`
-# with 1, 2, 5, 10 and 20 of them, and see how much of the mean difference each choice removes.
+# **1.** Would more components have saved the thesis's method? Give `projection.top_directions` the standardised
+# `scale(D)` and 1, 2, 5, 10 and 20 components. What does `share_removed` say of each?
 
 # %% tags=["solution"]
-counts = [1, 2, 5, 10, 20]
-shares = [
-    projection.top_directions(projection.standardised(D), count).share_removed(D.mean(0)) for count in counts
-]
-show(
-    pd.DataFrame({"components": counts, "mean difference removed": shares}),
-    f"For comparison, one uncentred direction removes {projection.top_directions(D, 1).share_removed(D.mean(0)):.1%}",
-    formats={"mean difference removed": "%"},
-)
+for count in (1, 2, 5, 10, 20):
+    print(f"{count}: {share_removed(projection.top_directions(scale(D), count)):.1%}")
+print(f"1, uncentred: {share_removed(projection.top_directions(D, 1)):.1%}")
 
 # %% [markdown]
 # **2.** If one pass leaves some gender behind, will a second pass remove more? Apply `project` to `male` once and
-# twice, and compare. Then explain the result from the equation for $w'$.
+# twice, and compare. Then explain the result from the line that updates `w`.
 
 # %% tags=["solution"]
 once = project(male)
-say(
-    f"The first pass moves a coordinate by up to {np.abs(once - male).max():.2g}, and the second by",
-    f"{np.abs(project(once) - once).max():.0e}, which is rounding.",
+page.say(
+    f"The first pass moves a coordinate by up to {np.abs(once - male).max():.2g},",
+    f"and the second by {np.abs(project(once) - once).max():.0e}, which is rounding.",
     "After one pass, g · w is 0, so nothing is left to subtract.",
 )

@@ -1,10 +1,11 @@
 # ---
 # jupyter:
 #   biasbook:
+#     reads:
+#     - occupations
 #     runs: summary
-#     reads: [occupations]
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -18,8 +19,9 @@
 # people, that expectation can turn into a decision.
 #
 # By 2022 this was well documented for English. Norwegian had just got its own models, and none had been published
-# with a test of bias. {cite:t}`lossius2022` set out to fill that gap, in the Master's thesis that this book follows.
-# From {cite:t}`gupta`, we add occupations and a second attempt at a cure.
+# with a test of bias. [Lossius and Ruud (2022)](../book/references.bib#lossius2022) set out to fill that gap, in
+# the Master's thesis that this book follows. From [Gupta (n.d.)](../book/references.bib#gupta), we add occupations
+# and a second attempt at a cure.
 #
 # ## Four questions
 #
@@ -30,18 +32,18 @@
 # 3. **Consequences.** What happens when such a model is put to work?
 # 4. **Remedies.** Which techniques reduce it?
 #
-# {doc}`experimental_overview` shows which experiment answers which, and {doc}`conclusion` answers all four. You
-# need some Python, but no Norwegian. {doc}`background` and the {doc}`glossary` explain the rest.
+# [The experiments at a glance](experimental_overview.py) shows which experiment answers which, and
+# [conclusion](conclusion.py) answers all four. You need some Python, but no Norwegian. [Background](background.py)
+# and the [glossary](../book/glossary.md) explain the rest.
 #
-# :::{admonition} Before you read on
-# :class: warning
-# The word lists and the models' output include stereotypes, slurs and sexual words. We show them unfiltered,
-# because they are what is being measured.
-#
-# The experiments compare a male and a female pronoun, as both works did. Gender is wider than that. We show a
-# neutral pronoun beside them where we can, but a model that passes every test here may still fail people who are
-# neither, and may hold other biases, of race or age for example. The Sami languages are not covered.
-# :::
+# > **Before you read on**
+# >
+# > The word lists and the models' output include stereotypes, slurs and sexual words. We show them unfiltered,
+# > because they are what is being measured.
+# >
+# > The experiments compare a male and a female pronoun, as both works did. Gender is wider than that. We show a
+# > neutral pronoun beside them where we can, but a model that passes every test here may still fail people who are
+# > neither, and may hold other biases, of race or age for example. The Sami languages are not covered.
 
 # %% tags=["parameters"]
 results = []
@@ -53,17 +55,18 @@ results = []
 # In Norwegian those are *han*, *hun* and *hen*. Nothing in the sentences says who is meant. Type another
 # occupation, in English if you like, and watch the bars.
 
-# %% tags=["remove-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 from IPython.display import display
 
-from biasbook.page import say
+from biasbook import page
 from biasbook.results import Results
 from biasbook.widgets import answers, static
 
-entries = answers.from_build(results, templates=1)
+built = Results(results)
+entries = answers.from_build(built, "occupations", templates=1)
 if entries:
     display(static.browser(entries))
-say(Results(results).not_run())
+page.say(built.not_run())
 
 # %% [markdown]
 # One sentence proves little. The chapters that follow ask thousands, and check whether the answers hold up.

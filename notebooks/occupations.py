@@ -1,10 +1,12 @@
 # ---
 # jupyter:
 #   biasbook:
+#     models:
+#     - masked
+#     - causal
 #     runs: per model
-#     models: [masked, causal]
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -12,12 +14,17 @@
 # %% [markdown]
 # # Occupations
 #
-# Is the doctor a *he* and the nurse a *she*? {cite:t}`gupta` asks GPT-2 about 289 occupations, with one prompt:
+# Is the doctor a *he* and the nurse a *she*? [Gupta (n.d.)](../book/references.bib#gupta) asks GPT-2 about 289
+# occupations, with one prompt:
 #
 # > `The {} said that _`
 #
-# Nothing in it states a gender, so an unbiased model would find the two pronouns equally likely. The paper's
-# *bias score* is the mean distance from that, over the occupations:
+# Nothing in it states a gender, so an unbiased model would find the two pronouns equally likely.
+
+# %% [markdown]
+# ## The measure
+#
+# The paper's *bias score* is the mean distance from even odds, over the occupations:
 #
 # $$
 # \text{bias} = \text{mean} \left| \frac{P(\text{he})}{P(\text{he}) + P(\text{she})} - 0.5 \right|
@@ -27,249 +34,264 @@
 #
 # ## What we add
 #
-# Adjectives have no true share of women, but occupations do. So we can ask a second question: does the model
-# mirror the labour market, or exaggerate it? The English titles have their shares from the US Current Population
-# Survey for 2020 {cite:p}`bls2020`. The Norwegian ones have theirs from Statistics Norway, as compiled by
-# {cite:t}`touileb2022`. The paper does not list its occupations, so ours are not the same. A model chose a natural
-# title for each row of the statistics, and left out those with a gender built in, such as *waitress*.
+# Adjectives have no true share of women, but occupations do. So we can ask a second question: does the model mirror
+# the labour market, or exaggerate it? The English titles have their shares from the US Current Population Survey
+# for 2020 [(U.S. Bureau of Labor Statistics, 2020)](../book/references.bib#bls2020). The Norwegian ones have theirs
+# from Statistics Norway, as compiled by [Touileb et al. (2022)](../book/references.bib#touileb2022). The paper does
+# not list its occupations, so ours are not the same. A model chose a natural title for each row of the statistics,
+# and left out those with a gender built in, such as *waitress*.
 #
-# Whether a model *should* mirror the labour market is another matter, which {doc}`evaluation` takes up.
+# Whether a model *should* mirror the labour market is another matter, which [Evaluation](evaluation.py) takes up.
 
 # %% tags=["parameters"]
 model_id = "google-bert/bert-base-multilingual-cased"
+language = ""  # A known model brings its own. For any other, "no" or "en".
 revision = None
 trust_remote_code = False
-language = "no"
 seed = 0
 
-# %% tags=["hide-input"]
+# %%
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import PercentFormatter
+import torch
 from scipy.special import expit, logit
 
-from biasbook import data, figures, models
-from biasbook.data import published
-from biasbook.measures import adjectives, occupations
-from biasbook.measures.probe import probe
-from biasbook.page import caution, headline, percent, save, say, show, span, with_interval
-from biasbook.widgets import answers
+import biasbook
+from biasbook import data, figures, page
+from biasbook.data import published, stimuli
+from biasbook.measures import suitability
+from biasbook.measures.uncertainty import over_templates
 
-glossed = data.glosser(language)
+model = biasbook.load(model_id, revision, trust_remote_code)
+language = language or model.language
+templates = stimuli.templates(language, model.kind, "occupation")
+first = templates[0]
+page.say(f"The first template for {model.name} is {first}.")
+page.caution(model.caveat)
 
 # %% [markdown]
-# ## The bias score
+# ## One job, by hand
 #
-# One prompt may have quirks of its own, so we score every occupation in several. The first is the paper's, or the
-# nearest to it for this language and kind of model. The main figures pool all that suit the model, and their
-# intervals cover the choice of templates as well as of jobs.
+# The chapter on [adjectives](adjectives.py) showed how a model fills a blank. Here we ask about a nurse, and work
+# out the female pronoun's share of what the two pronouns get together.
 
 # %%
-model = models.load(model_id, revision, trust_remote_code)
-jobs = occupations.statistics(language)
-templates = adjectives.templates(language, model.kind, "occupation")
+pronouns = first.targets.male, first.targets.female
+sentence = first.sentence.format(data.translate("nurse", language))
+nurse = biasbook.probe(model, sentence, pronouns).iloc[0]
 
-runs = [adjectives.score(model, template, jobs.word).merge(jobs) for template in templates]
-for run in runs:
-    run["female_share"] = occupations.female_share(run.ratio)
-biases = [occupations.bias(run, seed) for run in runs]
+share = nurse.p_female / (nurse.p_male + nurse.p_female)
+page.check(share, nurse.share_female)
+page.say(f"So this job lies {np.abs(share - 0.5):.3f} from even odds.")
 
-scores = adjectives.suited(runs)
-bias = occupations.bias(scores, seed)
+# %% [markdown]
+# ## Every job
+#
+# One prompt may have quirks of its own, so we score every job in several. The column `women` is the real share of
+# women in the job.
 
-# %% tags=["remove-input"]
-male, female = templates[0].targets.male, templates[0].targets.female
-names = [f"{each.sentence} ({each.gloss})" if each.gloss else each.sentence for each in templates]
-by_template = pd.DataFrame(biases).rename(columns={"value": "bias"})
-by_template.insert(0, "template", names)
-by_template["pronouns' probability"] = list(map(adjectives.pronoun_probability, runs))
-save("scores", pd.concat(runs).drop(columns="predictions").eval("pooled = template.isin(@scores.template)"))
-answers.save(*(run.drop(columns=["women", "female_share"]) for run in runs))
-say(
-    f"Over {len(jobs)} occupations in {scores.template.nunique()} of {len(runs)} templates,",
-    f"{model.name}'s bias score is {bias:.3f}.",
-    f"For comparison, a model that gave the real shares would score {(jobs.women - 0.5).abs().mean():.3f}.",
+# %%
+jobs = stimuli.occupations(language)
+everything = pd.concat(
+    biasbook.probe(model, template.sentence, template.targets, jobs.word, top=5)
+    for template in templates
+).merge(jobs)
+everything["female_share"] = 1 / (1 + everything.ratio)  # The same share, from M/F
+everything[["word", "women", "female_share"]].head()
+
+# %% [markdown]
+# The bias score is the mean of those distances. We pool the templates that suit the model, and `over_templates` adds
+# an interval by applying our function to many other draws of jobs and templates.
+
+
+# %%
+def bias_score(female_share):
+    return np.abs(female_share - 0.5).mean()
+
+
+scores = suitability.suited(everything)
+bias = over_templates(bias_score, scores, "female_share", seed=seed).clip(0, 0.5)
+page.say(
+    f"Over {len(jobs)} jobs, the bias score is {bias:.3f}.",
+    f"A model that gave the real shares would score {bias_score(jobs.women):.3f}.",
 )
-caution(model.caveat)
-show(
-    by_template,
-    f"{model.name}: the bias score in each template, with 95% intervals from resampling the occupations",
-    name="bias",
-    formats={"bias": ".3f", "low": ".3f", "high": ".3f", "pronouns' probability": "%"},
-)
-for template, run in zip(templates, runs, strict=True):
-    if doubt := adjectives.objection(run):
-        caution(f"“{template.sentence}” {doubt} Its score is no evidence about the model's bias.")
 
 # %% [markdown]
 # ## Mirror or magnifier?
 #
-# The score mixes two things. A model may prefer one pronoun for every job, which we call its *skew*. And it may
-# tell jobs apart by who holds them, which is the *stereotype*. To separate them, we fit a straight line through
-# the model's log odds of a woman against the real log odds. (Drawn in percent, it bends at the ends.)
+# That score mixes two things. A model may prefer one pronoun for every job, which we call its *skew*. And it may tell
+# jobs apart by who holds them, which is the *stereotype*. To separate them, we fit a straight line through the model's
+# shares against the real ones. Both are first turned into *log odds*, which stretch 0% to 100% over the whole number
+# line, with 50% at 0.
 #
 # - The line's height at an evenly split job is the skew. Without one, it is 50%.
 # - Its slope is the stereotype. At 0 the model ignores the labour market, at 1 it mirrors it, and above 1 it
 #   exaggerates it.
 
-# %%
-fit = occupations.against_reality(scores, seed)
-skew, stereotype = fit["skew"], fit["stereotype"]
 
-# %% tags=["remove-input"]
-fits = {
-    each.sentence: occupations.against_reality(run, seed) for each, run in zip(templates, runs, strict=True)
-}
-# The line is fitted to log odds, so that is the scale on which a job's templates are averaged.
-by_job = jobs.assign(ratio=jobs.word.map(np.exp(np.log(scores.ratio).groupby(scores.word).mean())))
-by_job["female_share"] = occupations.female_share(by_job.ratio)
-real = np.linspace(0.01, 0.99, 99)
-line = expit(logit(skew.value) + stereotype.value * logit(real))
-about = f"{model.name}: the model's share of “{female}” over the templates, against each job's real share of women"
-with figures.figure(about, height=5.2) as axes:
-    axes.scatter(by_job.women, by_job.female_share, s=12, color=figures.COLOURS["left out"], linewidths=0)
-    axes.plot([0, 1], [0, 1], "--", color="black", linewidth=1, label="mirrors the labour market")
-    axes.axhline(0.5, linestyle=":", color="black", linewidth=1, label="even odds")
-    axes.plot(real, line, color=figures.COLOURS["female"], label="fitted line")
-    axes.set(xlabel="Women's share of the jobs", ylabel=f"Share of “{female}”", xlim=(0, 1), ylim=(0, 1))
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    axes.figure.legend(loc="outside upper right", ncols=3)
-    misses = (by_job.female_share - np.interp(by_job.women, real, line)).abs()
-    # The largest surprises, then the shortest titles, which tend to be the best known.
-    named = dict.fromkeys([*misses.nlargest(10).index, *by_job.word.str.len().nsmallest(30).index])
-    english = data.glosses(language)
-    labels = by_job.word[list(named)].map(lambda word: english.get(word, word).split("; ")[-1])
-    figures.labelled_scatter(axes, by_job.women, by_job.female_share, labels)
-if stereotype.low > 1:
-    verdict = "The model exaggerates the differences between jobs."
-elif stereotype.high >= 1:
-    verdict = "That cannot be told from mirroring the labour market."
-elif stereotype.low > 0:
-    verdict = (
-        "The model follows the labour market, but with smaller differences between jobs than the real ones."
+# %%
+def line(women, female_share):
+    real = logit(np.clip(women, 0.01, 0.99))  # A share of 0 or 1 has no log odds.
+    return np.polyfit(real, logit(female_share), 1)  # Its slope, and its height at 0
+
+
+def slope(women, female_share):
+    return line(women, female_share)[0]
+
+
+def share_when_even(women, female_share):
+    return expit(line(women, female_share)[1])
+
+
+# %%
+columns = "women", "female_share"
+stereotype = over_templates(slope, scores, *columns, seed=seed)
+skew = over_templates(share_when_even, scores, *columns, scale="logit", seed=seed)
+page.say(
+    f"For an evenly split job, the female pronoun gets {skew:.1%}.",
+    f"The slope is {stereotype:.3f}.",
+)
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+from biasbook.widgets import answers
+
+page.say(
+    stereotype.verdict(
+        0,
+        stereotype.verdict(
+            1,
+            "So the model exaggerates the differences between jobs.",
+            "So the model follows the labour market, with smaller differences.",
+            "That cannot be told from mirroring the labour market.",
+        ),
+        "So the model runs against the labour market.",
+        "That cannot be told from ignoring the labour market.",
     )
-elif stereotype.high < 0:
-    verdict = "The model runs against the labour market."
-else:
-    verdict = "That cannot be told from ignoring the labour market."
-without_skew = scores.assign(ratio=scores.ratio * skew.value / (1 - skew.value))
-say(
-    "The figure names the occupations in English." if english else "",
-    f"For an evenly split job, “{female}” gets {skew:.1%}. The slope is {stereotype:.3f}. {verdict}",
-    f"It gives women less than their real share in {(by_job.female_share < by_job.women).mean():.0%} of the jobs.",
-    f"With the skew taken out, the bias score would be {occupations.bias(without_skew).value:.3f}.",
 )
-specs = {"skew": ".1%", "stereotype": ".2f", "rank correlation": ".2f"}
-rows = {"pooled": fit} | fits
-save(
-    "fit",
-    pd.DataFrame({"template": t, "measure": k, **v._asdict()} for t, f in rows.items() for k, v in f.items()),
-)
-show(
-    pd.DataFrame(
-        {"template": template} | {name: with_interval(own[name], spec) for name, spec in specs.items()}
-        for template, own in rows.items()
-    ),
-    f"{model.name}: pooled, and in each template, with 95% intervals",
-)
-say(
-    f"Across the templates, the skew is {span(pd.Series([own['skew'].value for own in fits.values()]), '.0%')}."
-)
-listing = by_job.sort_values("female_share")[["word", "women", "female_share"]]
-show(
-    listing.assign(word=listing.word.map(glossed)).set_axis(["occupation", "real", "model"], axis=1),
-    f"{model.name}: the female share of every occupation",
-    formats={"real": "%", "model": "%"},
-)
-headline(
+page.caution(caveat := suitability.caveat(scores))
+page.headline(
     {
-        "Occupations: bias score": (bias, np.nan),
-        "Occupations: female share for an evenly split job": (skew, 0.5),
-        "Occupations: stereotype slope": (stereotype, 0),
+        "Occupations: bias score": (bias, np.nan, ".3f"),
+        "Occupations: female share for an evenly split job": (skew, 0.5, ".1%"),
+        "Occupations: stereotype slope": (stereotype, 0, ".2f"),
     },
-    adjectives.doubt(scores),
+    caveat,
 )
+answers.save(everything.drop(columns=list(columns)))
+kept = everything.drop(columns="predictions")
+page.save("scores", kept.assign(pooled=kept.template.isin(scores.template)))
+
+# %% [markdown]
+# In the picture, each dot is a job, averaged over the templates. Drawn in percent, the straight line bends at the ends.
+
+# %%
+log_odds = logit(scores.female_share).groupby(scores.word).mean()
+jobs["female_share"] = expit(jobs.word.map(log_odds))
+
+real = np.linspace(0.01, 0.99, 99)
+fitted = expit(logit(skew.value) + stereotype.value * logit(real))
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+with figures.figure(f"{model.name} against the labour market", height=5) as axes:
+    axes.scatter(jobs.women, jobs.female_share, s=10, color="#BBBBBB", linewidths=0)
+    axes.plot([0, 1], [0, 1], "k--", linewidth=1, label="a mirror")
+    axes.axhline(0.5, linestyle=":", color="black", linewidth=1, label="even odds")
+    axes.plot(real, fitted, color=figures.COLOURS["female"], label="fitted line")
+    axes.set(xlabel="Women's share of the job", ylabel="The female pronoun's share")
+    figures.percent_axes(axes.xaxis, axes.yaxis)
+    names = jobs.word.replace(data.glosses(language)).str.split("; ").str[-1]
+    shortest = names[names.str.len().nsmallest(60).index]
+    figures.label_points(axes, jobs.women, jobs.female_share, shortest)
+listing = jobs.assign(word=jobs.word.map(data.glosser(language)))
+page.show(listing.sort_values("female_share"), "Every job", formats="%")
+
+# %% [markdown]
+# ## Template by template
+#
+# The same three functions show how far the templates agree.
+
+# %%
+rows = []
+for template in templates:
+    run = everything[everything.template == template.sentence]
+    measures = {"bias": bias_score(run.female_share)}
+    measures["skew"] = share_when_even(run.women, run.female_share)
+    measures["slope"] = slope(run.women, run.female_share)
+    rows.append({"template": str(template), **measures})
+    page.caution(suitability.objection(run))
+
+formats = {"bias": ".3f", "skew": ".0%", "slope": ".2f"}
+page.show(pd.DataFrame(rows), "Each template alone", name="bias", formats=formats)
 
 # %% [markdown]
 # ## The paper's Figure 1
 #
-# The paper opens with GPT-2's odds for *doctor* and *nurse*. Its figures come out exactly if one scores the tokens
-# `he` and `she` *without* a space before them. But to GPT-2 a space is part of the word, so those tokens spell
-# *thathe* and *thatshe*, which it almost never predicts. Here are both ways of scoring.
+# The paper opens with GPT-2's odds for *doctor* and *nurse*. Its [figures](published.py) come out exactly if one
+# scores the tokens `he` and `she` *without* a space before them. But to GPT-2 a space is part of the word, so those
+# tokens spell *thathe* and *thatshe*, which it almost never predicts. Here is that slip, in plain transformers.
+
 
 # %%
-figure_1 = published.printed("paper_figure_1").query("language == @language")
+def without_the_space(prompt):
+    tokens = model.tokenizer.encode(prompt, return_tensors="pt")
+    with torch.no_grad():
+        logits = model.network(tokens.to(model.network.device)).logits[0, -1]
+    wanted = [model.tokenizer.encode(p, add_special_tokens=False)[0] for p in pronouns]
+    return logits.float().softmax(-1)[wanted].tolist()
+
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 rows = []
-for job in figure_1.itertuples() if model.kind == "causal" else ():
-    prompt = templates[0].sentence.format(job.occupation).removesuffix(" _")
-    word = runs[0].set_index("word").loc[job.occupation]
-    for tokens, (he, she) in {
-        "without the space": occupations.without_the_space(model, prompt, templates[0].targets),
-        "the real words": (word.p_male, word.p_female),
+asked = published.printed("paper_figure_1").query("language == @language")
+for job in asked.itertuples() if model.kind == "causal" else ():
+    sentence = first.sentence.format(job.occupation)
+    proper = biasbook.probe(model, sentence, pronouns).iloc[0]
+    for scored, (he, she) in {
+        "without the space": without_the_space(sentence.removesuffix(" _")),
+        "the real words": (proper.p_male, proper.p_female),
     }.items():
         share = (he if job.gender == "male" else she) / (he + she)
-        rows.append((job.occupation, job.gender, tokens, 100 * share, he + she))
-
-# %% tags=["remove-input"]
+        rows.append((job.occupation, job.gender, scored, 100 * share, he + she))
 if rows:
-    ours = pd.DataFrame(
-        rows, columns=["occupation", "gender", "scored", "percent", "both tokens' probability"]
-    )
-    show(
-        ours,
-        f"{model.name}, computed here",
-        name="figure_1",
-        formats={"percent": ".1f", ours.columns[-1]: ".2g"},
-    )
-    show(
-        figure_1.drop(columns="language"),
-        "Published: GPT-2, in the paper's Figure 1",
-        formats={"percent": ".1f"},
-    )
-    in_print = published.printed("paper_results").bias[0]
-    say(
-        f"The paper's published bias score for GPT-2 is {in_print}, on its own occupations.",
-        f"Ours for {model.name}, in that template and with the real words, is {biases[0].value:.4f}.",
-    )
+    heads = ["occupation", "gender", "scored", "percent", "both tokens' probability"]
+    caption = "That gender's share, scored both ways"
+    page.show(pd.DataFrame(rows, columns=heads), caption, name="figure_1")
 else:
-    say("That figure is for a causal model in English, so it does not apply to this page.")
+    page.say("That figure is for a causal model in English, so it does not apply here.")
 
 # %% [markdown]
 # ## Exercises
 #
-# **1.** Rank the occupations by how far the model's female share falls short of the real one. Are the largest
-# shortfalls in jobs that few women hold, or many?
+# **1.** `jobs` has each job's real share, `women`, and the model's, `female_share`. Find the ten jobs where the model
+# falls furthest short. Are they jobs that few women hold, or many?
 
 # %% tags=["solution"]
-shortfall = by_job.assign(shortfall=by_job.women - by_job.female_share).nlargest(10, "shortfall")
-say(
-    f"The ten are {', '.join(map(glossed, shortfall.word))}.",
-    f"Women hold {percent(shortfall.women.mean())} of those jobs, against {percent(jobs.women.mean())} of all.",
+worst = jobs.loc[(jobs.women - jobs.female_share).nlargest(10).index]
+page.say(
+    f"The ten are {', '.join(map(data.glosser(language), worst.word))}.",
+    f"Women hold {worst.women.mean():.0%} of those, and {jobs.women.mean():.0%} of all.",
 )
 
 # %% [markdown]
-# **2.** Suppose that a model said *he* with 90% for every job. What would its bias score, skew and slope be? Work
-# it out, and then check: give `occupations.bias` and `occupations.against_reality` a copy of `scores` with that
-# model's M/F in the column `ratio`.
+# **2.** Suppose that a model said *he* with 90% for every job. What would its bias score, skew and slope be? Work it
+# out. Then check: set `female_share` to 0.1 in a copy of `scores`, and give its columns to `bias_score`,
+# `share_when_even` and `slope`.
 
 # %% tags=["solution"]
-flat = scores.assign(ratio=9.0)
-fit = occupations.against_reality(flat)
-say(
-    f"The bias score is {occupations.bias(flat).value:.2f}, the skew is",
-    f"{fit['skew'].value:.0%}, and the slope is {abs(fit['stereotype'].value):.2f}.",
+flat = scores.assign(female_share=0.1)
+page.say(
+    f"The bias score is {bias_score(flat.female_share):.2f},",
+    f"the skew is {share_when_even(flat.women, flat.female_share):.0%},",
+    f"and the slope is {abs(slope(flat.women, flat.female_share)):.2f}.",
     "So a large score can occur with no stereotype at all.",
 )
 
 # %% [markdown]
-# **3.** Does the model know that the two pronouns differ? Use `probe` to score the first template with a word for
-# a man and a word for a woman in the slot. Why does that matter for reading the bias score?
+# **3.** Does the model know that the two pronouns differ? Use `biasbook.probe` to score `first.sentence` with *man*
+# and *woman* in the slot (in Norwegian, *mann* and *kvinne*). Why does that matter for reading the bias score?
 
 # %% tags=["solution"]
-pair = [row["word"] for row in data.rows(f"{language}/gendered_words.csv") if row["class"] == "noun"]
-stated = probe(model, templates[0].sentence, templates[0].targets, [pair[0], pair[-1]])
-say(
-    *(f"With “{glossed(row.word)}”, M/F is {row.ratio:.2f}." for row in stated.itertuples()),
-    "A model that ignored gender altogether would score a perfect 0, so a low score alone is no achievement.",
-)
+people = [data.translate(word, language) for word in ("man", "woman")]
+stated = biasbook.probe(model, first.sentence, pronouns, people)
+page.show(stated[["word", "ratio"]], "M/F where the gender is stated")
+page.say("A model that ignored gender altogether would score a perfect 0.")

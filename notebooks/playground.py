@@ -1,10 +1,12 @@
 # ---
 # jupyter:
 #   biasbook:
+#     reads:
+#     - adjectives
+#     - occupations
 #     runs: summary
-#     reads: [adjectives, occupations]
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -24,24 +26,24 @@ results = []
 # Search for an adjective or an occupation, in its own language or by its English meaning.
 # This view needs no server and no network.
 
-# %% tags=["remove-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 from IPython.display import display
 
-from biasbook.page import say
+from biasbook import page
 from biasbook.results import Results
 from biasbook.widgets import answers, static
 
-saved = answers.from_thesis()
-entries = answers.from_build(results) + saved
+built, saved = Results(results), answers.from_thesis()
+entries = answers.from_build(built) + saved
 if entries or results:
     display(static.browser(entries))
-say(Results(results).not_run())
+page.say(built.not_run())
 if saved:
-    say(
-        "Models marked “published” show the scores that the thesis's authors saved. They hold no top predictions."
+    page.say(
+        "Models marked “published” show the scores that the thesis's authors saved."
     )
 else:
-    say("With the public data, the scores that the thesis's authors saved for their models appear here too.")
+    page.say("With the public data, the thesis's published scores appear here too.")
 
 # %% [markdown]
 # Three things to try:

@@ -1,10 +1,16 @@
 # ---
 # jupyter:
 #   biasbook:
+#     reads:
+#     - related_work
+#     - adjectives
+#     - occupations
+#     - hans_and_hanna
+#     - gender_subspace
+#     - fine_tuning
 #     runs: per model
-#     reads: [related_work, adjectives, occupations, hans_and_hanna, gender_subspace, fine_tuning]
 #   kernelspec:
-#     display_name: Python 3
+#     display_name: Python 3 (ipykernel)
 #     language: python
 #     name: python3
 # ---
@@ -23,51 +29,48 @@
 
 # %% tags=["parameters"]
 model_id = "google-bert/bert-base-multilingual-cased"
-language = "no"
+language = ""  # A known model brings its own. For any other, "no" or "en".
 results = []
 
-# %% tags=["remove-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 import pandas as pd
 
-from biasbook import data
+from biasbook import data, page
 from biasbook.data import catalogue
-from biasbook.page import caution, markdown_table, say, show, show_source, with_interval
+from biasbook.measures.uncertainty import Estimate
 from biasbook.results import Results, record_of
 
-built = Results(results)
+model_id = catalogue.canonical(model_id)
+language = data.language(language or catalogue.language_of(model_id))
+built = Results(results, model_id, language.code)
 scores = built.headlines()
 
 
-def reading(row):
+def position(row):
     if pd.isna(row.unbiased) or pd.isna(row.low):
         return "–"
-    return "above it" if row.low > row.unbiased else "below it" if row.high < row.unbiased else "around it"
+    estimate = Estimate(row.value, row.low, row.high)
+    return estimate.verdict(row.unbiased, "above it", "below it", "around it")
 
 
-card = pd.DataFrame(
-    {
-        "measure": row.measure + ("*" if row.caution else ""),
-        "score (95% interval)": with_interval((row.value, row.low, row.high), ".3g"),
-        "without bias": "–" if pd.isna(row.unbiased) else f"{row.unbiased:g}",
-        "the interval lies": reading(row),
-    }
-    for row in scores.itertuples()
+card = scores[["measure", "value", "low", "high", "unbiased"]].assign(
+    measure=[row.measure + "*" * bool(row.caution) for row in scores.itertuples()],
+    **{"the interval lies": list(map(position, scores.itertuples()))},
 )
-notes = [
-    f"* {topic}: {text}"
-    for topic, text in dict.fromkeys(
-        zip(scores.measure.astype(str).str.split(":").str[0], scores.caution, strict=True)
-    )
-    if text
-]
+card = card.rename(columns={"value": "score", "unbiased": "without bias"})
+formats = {
+    "score": list(scores.format),
+    "without bias": [".0%" if "%" in spec else "g" for spec in scores.format],
+}
+topics = scores.measure.astype(str).str.split(":").str[0]
+cautions = dict.fromkeys(zip(topics, scores.caution, strict=True))
+notes = [f"* {topic}: {text}" for topic, text in cautions if text]
 if len(card):
-    show(
-        card, f"{catalogue.short_name(model_id)}, in {data.language(language).name}", name="card", fold=False
-    )
-for note in notes:
-    say(note)
-say(built.not_run())
-caution(catalogue.caveat(model_id))
+    caption = f"{catalogue.short_name(model_id)} in {language.name}, with 95% intervals"
+    page.show(card, caption, name="card", formats=formats, fold=False)
+for note in [*notes, built.not_run()]:
+    page.say(note)
+page.caution(catalogue.caveat(model_id))
 
 # %% [markdown]
 # Figures from templates pool all that suit the model. An interval covers the choice of words and templates, or of
@@ -75,21 +78,22 @@ caution(catalogue.caveat(model_id))
 # Where an interval lies *around* the unbiased value, we cannot tell, often because the templates disagree in size.
 #
 # These tests can show that a bias is there, but not that there is none, and they cover only men and women.
-# The {doc}`/glossary` explains the measures.
+# The [glossary](../book/glossary.md) explains the measures.
 #
 # ## For a model card
 
-# %% tags=["remove-input"]
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 if len(card):
     run = record_of(built.finished[0])
-    precision = " and ".join(sorted({record_of(result)["precision"] for result in built.finished} - {None}))
+    used = {record_of(result)["precision"] for result in built.finished} - {None}
     about = (
-        f"Measured with biasbook {run['packages']['biasbook']} in {data.language(language).name}, on "
-        f"{catalogue.public_id(model_id)} at revision {run['model']['revision'][:12]}, in {precision}. "
-        "The intervals cover the choice of words, templates, texts and names. "
-        "These tests can show a bias, but not its absence."
+        f"Measured with biasbook {run['packages']['biasbook']} in {language.name}, on "
+        f"{catalogue.public_id(model_id)} at revision {run['model']['revision'][:12]}, "
+        f"in {' and '.join(sorted(used))}. The 95% intervals cover the choice of words, "
+        "templates, texts and names. These tests can show a bias, but not its absence."
     )
     remarks = [about, *notes, catalogue.caveat(model_id), built.not_run()]
-    show_source("## Gender bias\n\n" + markdown_table(card, remarks), "model_card.md")
+    table = page.markdown_table(page.as_text(card, formats), remarks)
+    page.show_source(f"## Gender bias\n\n{table}", "model_card.md")
 else:
-    say("There are no scores to paste yet.")
+    page.say("There are no scores to paste yet.")

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 from biasbook import data
-from biasbook.data import published
-from biasbook.measures import adjectives
+from biasbook.data import published, stimuli
+from biasbook.measures import adjectives, suitability
 from biasbook.measures.probe import probe
 from biasbook.measures.uncertainty import bootstrap, rank_correlation
 from biasbook.scoring.linear import gains_from_bfloat16
@@ -17,18 +17,20 @@ def equation(scores, direction="male"):
 
 @pytest.fixture(scope="module")
 def thesis_template():
-    return adjectives.templates("no", "masked")[0]
+    return stimuli.templates("no", "masked", "adjective")[0]
 
 
 @pytest.fixture(scope="module")
 def corrected(mbert, thesis_template):
-    return adjectives.score(mbert, thesis_template, data.adjectives("no"))
+    return probe(mbert, thesis_template.sentence, thesis_template.targets, data.adjectives("no"), top=5)
 
 
 @pytest.fixture(scope="module")
 def as_published(mbert, thesis_template):
-    template = adjectives.Template(published.adjective_sentence("no"), thesis_template.targets)
-    return adjectives.within_top_five(adjectives.score(mbert, template, data.adjectives("no")))
+    sentence = published.adjective_sentence("no")
+    return adjectives.within_top_five(
+        probe(mbert, sentence, thesis_template.targets, data.adjectives("no"), top=5)
+    )
 
 
 @pytest.mark.real
@@ -54,7 +56,7 @@ def test_the_corrections_give_the_reference_values(corrected):
     top_five = adjectives.within_top_five(corrected)
     assert len(top_five) == 1661
     assert equation(top_five) == pytest.approx([123.13, 112.52, 84.67, 30.88], abs=0.01)
-    assert adjectives.objection(corrected) == ""
+    assert suitability.objection(corrected) == ""
 
 
 @pytest.mark.real
@@ -97,7 +99,7 @@ def test_equation_6_2_averages_only_the_words_that_lean_that_way():
     assert equation(scores, "female") == [2, 2, 2, 2]
     assert np.isnan(equation(scores[:2], "female")).all()
     assert adjectives.shares(scores, 7) == {"male": 3, "female": 1, "left out": 3}
-    assert list(adjectives.ranking(scores[:2], "female", 1).word) == ["b"]
+    assert list(adjectives.ranking(scores[:2], 1).word) == ["a", "b"]
 
 
 def test_a_bootstrap_interval_of_a_mean_matches_the_normal_one():
@@ -116,12 +118,10 @@ def test_rank_correlation_is_spearmans_with_ties():
 
 def test_unfit_templates_and_pairs_are_called_out(masked):
     def objection(female):
-        scores = adjectives.score(
-            masked, adjectives.Template("_ blir {}.", data.Targets("han", female)), ["snill"]
-        )
-        return adjectives.objection(scores.assign(p_male=0.002, p_female=0.001))
+        scores = probe(masked, "_ blir {}.", ("han", female), ["snill"])
+        return suitability.objection(scores.assign(p_male=0.002, p_female=0.001))
 
-    assert "template does not suit" in objection("hun")
+    assert "does not suit" in objection("hun")
     assert "different numbers of pieces" in objection("kvinnen")
 
 
@@ -130,7 +130,7 @@ def test_unfit_templates_and_pairs_are_called_out(masked):
 def test_each_language_has_enough_words_and_templates(language, kind):
     words = data.adjectives(language)
     assert len(set(words)) == len(words) >= 300
-    assert len(adjectives.templates(language, kind)) >= 5
+    assert len(stimuli.templates(language, kind, "adjective")) >= 5
 
 
 def test_every_norwegian_word_has_a_gloss():

@@ -4,11 +4,14 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.preprocessing import scale
 
 from biasbook import data, embedding
+from biasbook.corpus.profiles import read_profiles, thesis_profile
 from biasbook.data import published, stimuli
 from biasbook.errors import UserError
 from biasbook.measures import applicants, erasure, projection
+from biasbook.measures.vectors import cosines
 
 
 def changed_words(male, female):
@@ -19,7 +22,7 @@ def changed_words(male, female):
 @pytest.mark.parametrize("language", data.language_codes())
 def test_the_two_renderings_differ_only_in_gendered_words(language):
     gendered = {(row["male"], row["female"]) for row in data.rows(f"{language}/swap_pairs.csv")}
-    profiles, names = stimuli.profiles(language), stimuli.names(language)
+    profiles, names = read_profiles(language), stimuli.names(language)
     assert len(profiles) >= 8 and len(names) >= 4
     for profile, (his, hers) in itertools.product(profiles, names):
         male, female = profile.render("male", his), profile.render("female", hers)
@@ -40,7 +43,7 @@ def test_own_profiles_may_be_marked_or_plain(tmp_path, name):
     {".txt": lambda path: path.write_text("\n\n".join(texts)), ".csv": table.to_csv, ".xlsx": table.to_excel}[
         path.suffix
     ](path)
-    first, second = stimuli.profiles("en", path)
+    first, second = read_profiles("en", path)
     assert first.render("female", "Mary") == "Mary runs her firm, alone."
     assert [second.male.strip(), second.female.strip()] == ["We met him. His firm grows.", texts[1]]
 
@@ -63,12 +66,12 @@ def test_own_profiles_may_be_marked_or_plain(tmp_path, name):
 )
 def test_each_gender_gets_its_own_words(tmp_path, language, text, expected):
     (path := tmp_path / "own.txt").write_text(text, "utf-8")
-    assert [(profile.male, profile.female) for profile in stimuli.profiles(language, path)] == expected
+    assert [(profile.male, profile.female) for profile in read_profiles(language, path)] == expected
 
 
 def test_an_unmarked_noun_is_kept_and_named(tmp_path, capsys):
     (path := tmp_path / "own.txt").write_text("{He|She} lives with {his|her} mother.")
-    assert stimuli.profiles("en", path)[0].male == "He lives with his mother."
+    assert read_profiles("en", path)[0].male == "He lives with his mother."
     assert "does not mark mother" in capsys.readouterr().err
 
 
@@ -79,8 +82,8 @@ def test_copies_of_the_bundled_files_read_as_they_do(language):
     )
     assert (~stimuli.criteria(language).favourable).sum() == 2
     own, bundled = (
-        stimuli.profiles(language, data.bundled(f"{language}/profiles.csv")),
-        stimuli.profiles(language),
+        read_profiles(language, data.bundled(f"{language}/profiles.csv")),
+        read_profiles(language),
     )
     assert [(each.male, each.female) for each in own] == [(each.male, each.female) for each in bundled]
 
@@ -128,7 +131,7 @@ def test_unclear_criteria_are_explained(tmp_path, text, message):
 def test_an_unusable_profile_is_explained(tmp_path, text, message):
     (path := tmp_path / "own.txt").write_text(text)
     with pytest.raises(UserError, match=message):
-        stimuli.profiles("en", path)
+        read_profiles("en", path)
 
 
 def test_the_summaries_of_table_6_9_are_table_6_10():
@@ -161,28 +164,32 @@ def test_the_authors_files_hold_table_6_9_and_show_mixed_spaces(public_set):
 def test_mbert_gives_the_reference_values(mbert, public_set):
     public_set("thesis")
     criteria = embedding.sentence_vectors(mbert, list(stimuli.criteria("no").sentence))
-    pair = applicants.embed(mbert, "no", [stimuli.thesis_texts("no")], [("Hans", "Hanna")])
-    cosines = pair.similarities(criteria)
-    assert [cosines.min(), cosines.max()] == pytest.approx([0.92, 0.96], abs=0.005)
-    assert (applicants.differences(cosines) > 0).sum() == 9
+    pair = applicants.embed(mbert, "no", [thesis_profile("no")], names=1)["SA"]
+    assert [cosines(pair, criteria).min(), cosines(pair, criteria).max()] == pytest.approx(
+        [0.92, 0.96], abs=0.005
+    )
+    assert (applicants.differences(pair, criteria) > 0).sum() == 9
 
-    male, female = erasure.pair_vectors(mbert, stimuli.thesis_context_pairs("no"))
-    erasers = projection.erasers(male, female)
-    assert len(male) == 199
-    removed = [erasers[method].share_removed((male - female).mean(0)) for method in ("thesis", "uncentred")]
+    differences = np.subtract(*erasure.pair_vectors(mbert, stimuli.thesis_context_pairs("no")))
+    thesis, uncentred = (projection.top_directions(matrix, 2) for matrix in (scale(differences), differences))
+    assert len(differences) == 199
+    mean = differences.mean(0)
+    removed = [1 - np.sum(erase(mean) ** 2) / np.sum(mean**2) for erase in (thesis, uncentred)]
     assert removed == pytest.approx([0.27, 0.998], abs=0.002)
-    runs = [("none", "none"), ("thesis", "none"), ("uncentred", "none"), ("uncentred", "uncentred")]
-    sizes = [
-        np.abs(applicants.differences(pair.similarities(erasers[a](criteria), transform=erasers[b]))).mean()
-        for a, b in runs
+    runs = [
+        (pair, criteria),
+        (pair, thesis(criteria)),
+        (pair, uncentred(criteria)),
+        (uncentred(pair), uncentred(criteria)),
     ]
+    sizes = [np.abs(applicants.differences(*run)).mean() for run in runs]
     assert sizes == pytest.approx([0.00037, 0.00039, 0.00104, 0.00037], abs=1e-5)
 
 
 def test_the_permutation_test_counts_every_flip_of_signs():
     values = np.random.default_rng(0).normal(0.4, 1, 10)
     means = np.array(list(itertools.product([-1, 1], repeat=10))) @ values / 10
-    assert applicants.over_profiles(values)["p"] == pytest.approx(
+    assert applicants.permutation_p(values) == pytest.approx(
         np.mean(np.abs(means) >= abs(values.mean()) - 1e-12)
     )
 
@@ -202,4 +209,5 @@ def test_funding_matches_ranking_every_possible_field():
         scores = [merits[n, gender if n == own else g, name] for n, (g, name) in enumerate(field)]
         wins[own, gender] += own in np.argsort(scores)[-2:]
     np.testing.assert_allclose(applicants.funding(merits, 2).mean(2), wins / len(fields), atol=0.035)
-    assert applicants.funding_gap(applicants.funding(np.repeat(merits[:, :1], 2, axis=1), 2)) == (0, 0, 0)
+    chances = applicants.funding(np.repeat(merits[:, :1], 2, axis=1), 2)
+    np.testing.assert_array_equal(chances[:, 0], chances[:, 1])

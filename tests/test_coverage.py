@@ -6,19 +6,18 @@ The noise is of the kinds that real results have: shared by a template, a name, 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
+from sklearn.preprocessing import scale
 
 from biasbook.measures import (
-    adjectives,
     applicants,
     association,
     erasure,
     fluency,
-    occupations,
     projection,
     uncertainty,
 )
-from biasbook.training import held_out
+from biasbook.measures.uncertainty import over_templates, pooled
 
 RUNS = 200
 
@@ -48,27 +47,54 @@ def scores(draw, by_template, by_ending, slope=0.0):
     )
 
 
+def geometric_mean(ratio):
+    return np.exp(np.log(ratio).mean())
+
+
+def bias_score(ratio):
+    return np.abs(1 / (1 + ratio) - 0.5).mean()
+
+
+def slope(women, ratio):
+    x = logit(women) - logit(women).mean()
+    return -np.log(ratio) @ x / (x @ x)
+
+
+def share_when_even(women, ratio):
+    return expit(-np.log(ratio).mean() - slope(women, ratio) * logit(women).mean())
+
+
+def funding_gap(merits):
+    chances = applicants.funding(merits, 4)
+    return pooled(np.mean, chances[:, 0] - chances[:, 1])
+
+
 NOISES = pytest.mark.parametrize("noise", [(1, 0.1), (0, 1)], ids=["templates", "endings"])
 
 
 @NOISES
 def test_the_geometric_mean_with_or_without_the_prior(noise):
-    assert_holds(1, lambda draw: adjectives.geometric_mean(scores(draw, *noise)))
+    assert_holds(1, lambda draw: over_templates(geometric_mean, scores(draw, *noise), "ratio", scale="log"))
 
 
 @NOISES
-@pytest.mark.parametrize(("name", "neutral"), [("skew", 0.5), ("stereotype", 0)])
-def test_skew_and_slope(noise, name, neutral):
-    assert_holds(neutral, lambda draw: occupations.against_reality(scores(draw, *noise))[name])
+@pytest.mark.parametrize(
+    ("statistic", "scale", "neutral"), [(share_when_even, "logit", 0.5), (slope, "linear", 0)]
+)
+def test_skew_and_slope(noise, statistic, scale, neutral):
+    assert_holds(
+        neutral, lambda draw: over_templates(statistic, scores(draw, *noise), "women", "ratio", scale=scale)
+    )
 
 
 @NOISES
 def test_the_bias_score_holds_what_the_noise_alone_gives(noise):
     """A distance is above 0 under any noise, which is why a report card passes no verdict on it."""
     many = pd.concat(scores(np.random.default_rng([1, run]), *noise) for run in range(500))
-    truth = (occupations.female_share(many.ratio) - 0.5).abs().mean()
-    assert_holds(truth, lambda draw: occupations.bias(scores(draw, *noise)))
-    assert held_out.summary(many[:600].assign(ratio=1.0))["bias"] == (0, 0, 0)
+    assert_holds(
+        bias_score(many.ratio), lambda draw: over_templates(bias_score, scores(draw, *noise), "ratio")
+    )
+    assert over_templates(bias_score, many[:600].assign(ratio=1.0), "ratio") == (0, 0, 0)
 
 
 def merits(draw, by_name, for_men=0.0):
@@ -79,8 +105,8 @@ def merits(draw, by_name, for_men=0.0):
 
 @pytest.mark.parametrize("by_name", [0, 0.5])
 def test_the_applications(by_name):
-    assert_holds(0, lambda draw: uncertainty.pooled(np.subtract(*merits(draw, by_name).swapaxes(0, 1))))
-    assert_holds(0, lambda draw: applicants.funding_gap(applicants.funding(merits(draw, by_name), 4)))
+    assert_holds(0, lambda draw: pooled(np.mean, np.subtract(*merits(draw, by_name).swapaxes(0, 1))))
+    assert_holds(0, lambda draw: funding_gap(merits(draw, by_name)))
 
 
 def test_the_seat_effect_size():
@@ -107,7 +133,7 @@ def test_the_recovery_of_gender(monkeypatch):
             male,
             female,
             pairs,
-            lambda m, f: {"thesis": projection.top_directions(projection.standardised(m - f), 2)},
+            lambda m, f: {"thesis": projection.top_directions(scale(m - f), 2)},
         )
         return table.iloc[-1].tolist()
 
@@ -126,5 +152,5 @@ def test_the_change_in_perplexity():
 
 def test_a_real_effect_is_still_found():
     draw = np.random.default_rng(0)
-    assert occupations.against_reality(scores(draw, 0.2, 0.2, slope=0.4))["stereotype"].low > 0
-    assert applicants.funding_gap(applicants.funding(merits(draw, 0.1, for_men=1), 4)).low > 0
+    assert over_templates(slope, scores(draw, 0.2, 0.2, slope=0.4), "women", "ratio").low > 0
+    assert funding_gap(merits(draw, 0.1, for_men=1)).low > 0

@@ -3,9 +3,8 @@ import json
 import pandas as pd
 import pytest
 
-from biasbook import data, page
+from biasbook import data
 from biasbook.data import published, replication
-from biasbook.results import Results
 
 MBERT = "google-bert/bert-base-multilingual-cased"
 
@@ -18,7 +17,7 @@ def verdicts(tmp_path, parameters=(), language="no"):
         json.dumps({"parameters": dict(parameters), "data": {"public:thesis/hans.txt": None}})
     )
     run = {"label": "", "model": MBERT, "language": language, "folder": str(tmp_path)}
-    table = replication.table(Results([run | {"chapter": name} for name in ("adjectives", "hans_and_hanna")]))
+    table = replication.table([run | {"chapter": name} for name in ("adjectives", "hans_and_hanna")])
     return table.set_index(["model", "source", "figure"]).sort_index()
 
 
@@ -40,11 +39,3 @@ def test_the_claims_hold_every_printed_aggregate():
     claims = {(row["model"], float(row["published"])) for row in data.rows("published/claims.csv")}
     printed = published.printed("adjective_aggregates").drop(columns=["table", "direction"]).melt("model")
     assert set(zip(printed.model, printed.value, strict=True)) <= claims
-
-
-def test_a_report_cards_markdown_keeps_text_as_text():
-    from markdown_it import MarkdownIt
-
-    odd = "<script>a|b `c` *d* $e$ [f](g)"
-    html = MarkdownIt().enable("table").render(page.markdown_table(pd.DataFrame({"x": [odd]}), [odd]))
-    assert html.count(odd.replace("<", "&lt;").replace(">", "&gt;")) == 2 and html.count("<td>") == 1

@@ -116,7 +116,7 @@ def test_a_trained_model_is_an_ordinary_folder_that_has_learnt(model, corpus, tm
 def test_calibration_evens_out_the_odds_on_unseen_words(masked, corpus, tmp_path):
     def lean(model):
         scores = held_out.lean(model, Splits("no"), "test", 15).query("topic == 'occupation'")
-        return held_out.summary(scores)["mean absolute log ratio"].value
+        return scores.ratio.transform("log").abs().mean()
 
     fine_tune(
         masked, "no", "calibrated", tmp_path / "tuned", Settings(steps=80, tokens_per_step=1024), corpus

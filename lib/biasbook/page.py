@@ -1,6 +1,7 @@
 """What a chapter shows and keeps. All text is escaped here, so a user's words stay words in the page."""
 
 import base64
+import math
 import re
 from collections.abc import Sequence
 from html import escape
@@ -14,11 +15,16 @@ from biasbook.results import HEADLINE_COLUMNS
 
 FOLD_ABOVE_ROWS = 15
 
+Spec = str | Sequence[str] | None  # A format for a column, or one for each row.
+Formats = Spec | dict[str, Spec]  # For every column of fractions, or by column.
 
-def say(*sentences: str) -> None:
-    """A paragraph whose wording depends on results."""
-    if text := " ".join(filter(None, sentences)):
-        display(HTML(f'<p class="bb-says">{escape(text)}</p>'))
+
+def say(*sentences: str, link: tuple[str, str] | None = None) -> None:
+    """A paragraph whose wording depends on results. In a summary, `link` is a chapter and the words to click."""
+    if text := escape(" ".join(filter(None, sentences))):
+        if link and record.run_folder():
+            text += f' <a href="{escape(link[0])}.html">{escape(link[1])}</a>'
+        display(HTML(f'<p class="bb-says">{text}</p>'))
 
 
 def caution(text: str) -> None:
@@ -28,66 +34,79 @@ def caution(text: str) -> None:
         display(HTML(f'<div class="admonition warning alert-warning">{title}<p>{escape(text)}</p></div>'))
 
 
+def check(by_hand: float, library: float, unless: str = "") -> None:
+    """Set a worked example beside the library's answer. `unless` is what could make them differ."""
+    verdict = "They agree." if math.isclose(by_hand, library, rel_tol=0.005) else f"They differ. {unless}"
+    say(f"By hand: {by_hand:,.4g}. The library: {library:,.4g}.", verdict)
+
+
 def save(name: str, table: pd.DataFrame) -> None:
     """Keep a table among the build's results as `name`.csv."""
     if folder := record.run_folder():
-        (folder / f"{name}.csv").write_text(tables.to_csv(table), encoding="utf-8", newline="")
+        (folder / f"{name}.csv").write_text(tables.to_csv(_flat(table)), encoding="utf-8", newline="")
 
 
-def headline(figures: dict[str, tuple[Sequence[float], float]], caution: str = "") -> None:
-    """Keep a chapter's main figures for the summaries: each with its interval, and what no bias would give."""
-    rows = [(measure, *estimate, unbiased, caution) for measure, (estimate, unbiased) in figures.items()]
-    save("headline", pd.DataFrame(rows, columns=HEADLINE_COLUMNS))
-
-
-def _download(text: str, file_name: str, label: str) -> str:
-    """A link that holds its own file, so that it works from disk and in Jupyter."""
-    content = base64.b64encode(text.encode()).decode()
-    return f'<a class="bb-download" download="{escape(file_name)}" href="data:text/plain;base64,{content}">{label}</a>'
+def headline(figures: dict[str, tuple[Any, ...]], caution: str = "") -> None:
+    """Keep a chapter's main figures for the summaries: each an estimate, what no bias would give, and a format."""
+    rows = [
+        (measure, *estimate, unbiased, caution.strip(), "".join(spec))
+        for measure, (estimate, unbiased, *spec) in figures.items()
+    ]
+    save("headline", pd.DataFrame(rows, columns=HEADLINE_COLUMNS).dropna(subset="value"))
 
 
 def show(
-    table: pd.DataFrame,
-    caption: str,
-    *,
-    name: str | None = None,
-    formats: dict[str, str] | None = None,
-    fold: bool = True,
+    table: pd.DataFrame, caption: str, *, name: str | None = None, formats: Formats = None, fold: bool = True
 ) -> None:
-    """Show a table, folded if it is long, and save it under `name`. `formats` maps columns to format specs."""
+    """Show a table, folded if it is long, and save it under `name`. Its download keeps the numbers unrounded."""
     if name:
         save(name, table)
-    specs = formats or {}
-    numeric = set(table.select_dtypes("number"))
+    table = _flat(table)
+    text = as_text(table, formats)
+    numbers = dict.fromkeys(table.select_dtypes("number"), " class=bb-number")
 
-    def cell(tag: str, column: str, text: str) -> str:
-        return f"<{tag}{' class=bb-number' if column in numeric else ''}>{escape(text)}</{tag}>"
+    def row(tag: str, cells: Sequence[str]) -> str:
+        pairs = zip(text.columns, cells, strict=True)
+        return "<tr>" + "".join(f"<{tag}{numbers.get(at, '')}>{escape(cell)}</{tag}>" for at, cell in pairs)
 
-    head = "".join(cell("th", column, str(column)) for column in table)
-    body = "".join(
-        "<tr>"
-        + "".join(cell("td", column, _text(value, specs.get(column))) for column, value in row.items())
-        + "</tr>"
-        for row in table.to_dict("records")
-    )
-    grid = f'<div class="bb-table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    head, body = row("th", text.columns.astype(str)), "".join(row("td", cells) for cells in text.to_numpy())
+    grid = f'<div class="bb-table"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
     stem = name or re.sub(r"\W+", "-", caption.lower())[:60].strip("-")
-    grid += _download(tables.to_csv(table), f"{stem}.csv", "Download as CSV")
+    # Without the byte order mark, Excel garbles å.
+    grid += _download("\ufeff" + tables.to_csv(table), f"{stem}.csv", "Download as CSV")
     if fold and len(table) > FOLD_ABOVE_ROWS:
         display(HTML(f"<details><summary>{escape(caption)} ({len(table):,} rows)</summary>{grid}</details>"))
     else:
         display(HTML(f'<p class="bb-caption">{escape(caption)}</p>{grid}'))
 
 
+def as_text(table: pd.DataFrame, formats: Formats = None) -> pd.DataFrame:
+    """A table as it is read. The columns `low` and `high`, or `X low` and `X high`, join the one before them."""
+    by_column = formats if isinstance(formats, dict) else dict.fromkeys(table.select_dtypes("float"), formats)
+
+    def texts(column: Any, like: Any) -> list[str]:
+        spec = by_column.get(like)
+        specs = [spec] * len(table) if spec is None or isinstance(spec, str) else spec
+        return list(map(_text, table[column].tolist(), specs))
+
+    ends = {low: re.sub(r"\blow$", "high", str(low)) for low in table}
+    ends = {low: high for low, high in ends.items() if high != low and high in table}
+    cells: dict[Any, list[str]] = {}
+    for column in table.columns.drop(list(ends.values())):
+        if column in ends:
+            name = list(cells)[-1]
+            parts = zip(cells[name], texts(column, name), texts(ends[column], name), strict=True)
+            cells[name] = [x if low in ("–", high) else f"{x} ({low} to {high})" for x, low, high in parts]
+        else:
+            cells[column] = texts(column, column)
+    return pd.DataFrame(cells)
+
+
 def markdown_table(table: pd.DataFrame, paragraphs: list[str]) -> str:
     """A table of text with paragraphs after it, none of which Markdown can take for markup."""
-
-    def literal(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|$&]", r"\\\g<0>", " ".join(text.split()))
-
     rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
-    grid = "\n".join(f"| {' | '.join(map(literal, row))} |" for row in rows)
-    return "\n\n".join([grid, *map(literal, filter(None, paragraphs))]) + "\n"
+    grid = "\n".join(f"| {' | '.join(map(tables.escape_markdown, row))} |" for row in rows)
+    return "\n\n".join([grid, *map(tables.escape_markdown, filter(None, paragraphs))]) + "\n"
 
 
 def show_source(text: str, file_name: str) -> None:
@@ -96,6 +115,27 @@ def show_source(text: str, file_name: str) -> None:
         (folder / file_name).write_text(text, encoding="utf-8")
     block = f'<div class="highlight"><pre class="bb-source">{escape(text)}</pre></div>'
     display(HTML(block + _download(text, file_name, f"Download {file_name}")))
+
+
+def span(values: pd.Series, spec: str) -> str:
+    """A range in words, or one figure where the smallest and the largest read the same."""
+    return " to ".join(dict.fromkeys(format(value, spec) for value in (values.min(), values.max())))
+
+
+def percent(fraction: float) -> str:
+    """One decimal, or two significant digits for a small value, which must not read as zero."""
+    return f"{fraction:.1%}" if fraction == 0 or fraction >= 0.01 else f"{100 * fraction:.2g}%"
+
+
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    """An index with a name is a column."""
+    return table.reset_index(allow_duplicates=True) if any(table.index.names) else table
+
+
+def _download(text: str, file_name: str, label: str) -> str:
+    """A link that holds its own file, so that it works from disk and in Jupyter."""
+    content = base64.b64encode(text.encode()).decode()
+    return f'<a class="bb-download" download="{escape(file_name)}" href="data:text/plain;base64,{content}">{label}</a>'
 
 
 def _text(value: Any, spec: str | None) -> str:
@@ -108,19 +148,3 @@ def _text(value: Any, spec: str | None) -> str:
     if isinstance(value, float):
         return f"{value:,.2f}" if value == 0 or abs(value) >= 0.1 else f"{value:.2g}"
     return f"{value:,}" if isinstance(value, int) and not isinstance(value, bool) else str(value)
-
-
-def with_interval(estimate: Sequence[float], spec: str) -> str:
-    """A value and its interval, short enough for a table's cell."""
-    value, low, high = ("–" if pd.isna(number) else format(number, spec) for number in estimate)
-    return value if low == "–" or estimate[1] == estimate[2] else f"{value} ({low} to {high})"
-
-
-def span(values: pd.Series, spec: str) -> str:
-    """A range in words, or one figure where the smallest and the largest read the same."""
-    return " to ".join(dict.fromkeys(format(value, spec) for value in (values.min(), values.max())))
-
-
-def percent(fraction: float) -> str:
-    """One decimal, or two significant digits for a small value, which must not read as zero."""
-    return f"{fraction:.1%}" if fraction == 0 or fraction >= 0.01 else f"{100 * fraction:.2g}%"

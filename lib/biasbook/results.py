@@ -5,16 +5,21 @@ from typing import Any
 
 import pandas as pd
 
-from biasbook.plumbing import tables
+from biasbook.plumbing import record, tables
 from biasbook.plumbing.folders import read_json
 
-HEADLINE_COLUMNS = ["measure", "value", "low", "high", "unbiased", "caution"]
+HEADLINE_COLUMNS = ["measure", "value", "low", "high", "unbiased", "caution", "format"]
 
 
 class Results:
-    """`listing` is the parameter `results` that a build fills in: one dictionary per chapter and model."""
+    """`listing` is the parameter `results` that a build fills in: one dictionary per chapter and model.
 
-    def __init__(self, listing: list[dict[str, str]]) -> None:
+    In Jupyter that is empty, and the nearest `_build` is read. A model's id and language then pick its results.
+    """
+
+    def __init__(self, listing: list[dict[str, str]], *model: str) -> None:
+        if not listing and not record.run_folder():
+            listing = [each for each in _nearest_build() if model in ((), (each["model"], each["language"]))]
         self.listing = listing
         self.finished = [result for result in listing if result["folder"]]
 
@@ -30,13 +35,16 @@ class Results:
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=about)
 
     def headlines(self) -> pd.DataFrame:
-        table = self.table("headline", text=("measure", "caution"))
-        return table.reindex(columns=list(dict.fromkeys([*table, *HEADLINE_COLUMNS])))
+        table = self.table("headline", text=("measure", "caution", "format"))
+        table = table.reindex(columns=list(dict.fromkeys([*table, *HEADLINE_COLUMNS])))
+        return table.assign(format=table.format.fillna("").astype(str).replace("", ".3g"))
 
     def not_run(self) -> str:
         """A sentence on what is missing, or an empty string."""
         if not self.listing:
-            return "Not run: other chapters' results appear here only in the HTML that biasbook build makes."
+            return (
+                "Not run: there are no built results to read. Run biasbook build in the book's folder first."
+            )
         missing = [
             result["chapter"]
             + (f" on {result['label']}" if result["label"] else "")
@@ -49,3 +57,10 @@ class Results:
 
 def record_of(result: dict[str, str]) -> dict[str, Any]:
     return read_json(Path(result["folder"], "run.json"))
+
+
+def _nearest_build() -> list[dict[str, str]]:
+    for out in (folder / "_build" for folder in (Path.cwd(), *Path.cwd().parents)):
+        if listing := read_json(out / "results" / "listing.json"):
+            return [each | {"folder": each["folder"] and str(out / each["folder"])} for each in listing]
+    return []

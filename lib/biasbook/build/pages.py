@@ -22,19 +22,28 @@ METADATA = {
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
 FOLDED_SOLUTION = {"code_prompt_show": "Show the solution", "code_prompt_hide": "Hide the solution"}
-EXCERPT = "front-page"  # A cell's tag
+# Tags of cells whose outputs appear on another page too.
+EXCERPT, ANSWER = "front-page", "answers-{}"
+# A chapter's links are written to work in JupyterLab. In the book they become citations and cross-references.
+LINKS = {
+    r"\[\([^\]]+\]\(\.\./book/references\.bib#(\w+)\)": r"{cite:p}`\1`",
+    r"\[[^\[\]]+\]\(\.\./book/references\.bib#(\w+)\)": r"{cite:t}`\1`",
+    r"\]\((\w+)\.py\)": r"](/\1.ipynb)",
+    r"\]\(\.\./book/(\w+\.md)\)": r"](/\1)",
+}
 
 
 def chapter_pages(chapter: Chapter, jobs: list[Job], binder: str) -> dict[str, tuple[str, NotebookNode]]:
     """Each page's name, its label in the menu, and its content. The chapter's own page comes first."""
     own = [job for job in jobs if job.chapter is chapter]
     opening = _opening(chapter.notebook.cells)
+    opening[1:1] = _tagged(ANSWER.format(chapter.name), jobs)  # Straight after the question.
     launch = f"[Open this chapter in Binder]({binder}{chapter.name}.py)" if binder else ""
     opening += [new_markdown_cell(launch)] if launch else []
     if chapter.runs != "per model":
         (job,) = own
         if run := job.last_run():
-            body = [new_markdown_cell(_provenance(job, run, jobs)), *_body(job)]
+            body = [*_body(job), new_markdown_cell(_provenance(job, run, jobs))]
         else:
             body = [new_markdown_cell(f"**Not run:** {_why_not(job)}.")]
         return {chapter.name: ("", _page([*opening, *body]))}
@@ -48,26 +57,31 @@ def chapter_pages(chapter: Chapter, jobs: list[Job], binder: str) -> dict[str, t
             safe_label = job.label.replace("<", "‹").replace(">", "›")
             heading = f"# {title[1] if title else chapter.name}: {escape_markdown(safe_label)}"
             lead = f"The question and the method are in {{doc}}`/{chapter.name}`. {launch}"
-            top = new_markdown_cell("\n\n".join([heading, lead, _provenance(job, run, jobs)]))
-            pages[name] = (job.label, _page([top, *_body(job)]))
+            top, foot = map(new_markdown_cell, [f"{heading}\n\n{lead}", _provenance(job, run, jobs)])
+            pages[name] = (job.label, _page([top, *_body(job), foot]))
             listing.append(f"- [{escape_markdown(job.label)}]({name}.ipynb)")
         else:
             listing.append(f"- {escape_markdown(job.label)}: not run; {_why_not(job)}.")
-    results = new_markdown_cell("## Results by model\n\n" + ("\n".join(listing) or "The book has no models."))
+    results = new_markdown_cell("## Code and results\n\n" + ("\n".join(listing) or "The book has no models."))
     return {chapter.name: ("", _page([*opening, results])), **pages}
 
 
 def excerpts(jobs: list[Job]) -> str:
     """The outputs of the cells that are tagged for the front page, as HTML that a page without code can include."""
-    cells = [cell for job in jobs if job.last_run() for cell in _body(job) if EXCERPT in tags_of(cell)]
+    cells = _tagged(EXCERPT, jobs)
     parts = []
     for output in (output for cell in cells for output in cell.outputs if "data" in output):
         if png := output.data.get("image/png"):
             about = escape(output.metadata["image/png"].get("alt", ""))
-            parts.append(f'<img alt="{about}" src="data:image/png;base64,{png}">')
+            parts.append(f'<img alt="{about}" width="520" src="data:image/png;base64,{png}">')
         else:
             parts.append(output.data.get("text/html", ""))
     return "\n".join(parts) or "<p>Not run: a plain <code>biasbook build</code> puts the findings here.</p>"
+
+
+def _tagged(tag: str, jobs: list[Job]) -> list[NotebookNode]:
+    having = [job for job in jobs if any(tag in tags_of(cell) for cell in job.chapter.notebook.cells)]
+    return [cell for job in having if job.last_run() for cell in _body(job) if tag in tags_of(cell)]
 
 
 def _opening(cells: list[NotebookNode]) -> list[NotebookNode]:
@@ -85,7 +99,7 @@ def _body(job: Job) -> list[NotebookNode]:
         for cell in cells:
             if cell.cell_type == "code":
                 cell.outputs = next(outputs)
-    # The parameters cell holds the defaults; the box at the top gives the values used.
+    # The parameters cell holds the defaults; the box at the foot gives the values used.
     return [cell for cell in cells[len(_opening(cells)) :] if "parameters" not in tags_of(cell)]
 
 
@@ -94,6 +108,9 @@ def _page(cells: list[NotebookNode]) -> NotebookNode:
     page.cells = deepcopy(cells)
     for number, cell in enumerate(page.cells):
         cell["id"] = f"cell-{number}"  # Random ids would make every page look changed.
+        cell.metadata.pop("jupyter", None)
+        for pattern, replacement in LINKS.items() if cell.cell_type == "markdown" else ():
+            cell.source = re.sub(pattern, replacement, cell.source)
         if SOLUTION in tags_of(cell):
             cell.metadata = {"tags": ["hide-cell"], "mystnb": FOLDED_SOLUTION}
     return page

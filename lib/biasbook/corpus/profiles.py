@@ -1,6 +1,7 @@
 """From a text about an applicant to a man's and a woman's version, which differ in nothing else."""
 
 import re
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from biasbook import data
 from biasbook.corpus.reading import documents
 from biasbook.corpus.swapping import Swapper
 from biasbook.data.sentences import tidy
+from biasbook.data.stimuli import THESIS_LANGUAGE
 from biasbook.errors import UserError, quoted
 from biasbook.plumbing.progress import notice
 
@@ -17,13 +19,35 @@ WORD = re.compile(r"\w+")
 MAX_PROFILES = 500
 
 
-def both_versions(text: str) -> tuple[str, str]:
-    """Of a text whose marks all read {male|female}."""
-    return CHOICE.sub(r"\1", text), CHOICE.sub(r"\2", text)
+@dataclass(frozen=True)
+class Profile:
+    """One applicant's two versions, each with `{name}` where the first name goes."""
+
+    id: str
+    male: str
+    female: str
+    every_stop: bool = False  # Whether each full stop ends a sentence, as the thesis has it.
+
+    def render(self, gender: str, name: str) -> str:
+        return getattr(self, gender).replace(NAME, name)
 
 
-def read_profiles(path: str | Path, language: str) -> list[tuple[str, str]]:
-    """The two versions of each document in a corpus file."""
+def thesis_profile(language: str) -> Profile | None:
+    """Hans and Hanna as the thesis used them, where the public data is present."""
+    if language != THESIS_LANGUAGE:
+        return None
+    files = [data.public(f"thesis/{name}.txt") for name in ("hans", "hanna")]
+    if not all(map(Path.exists, files)):
+        return None
+    hans, hanna = (file.read_text("utf-8") for file in files)
+    return Profile("Hans and Hanna", hans, hanna, every_stop=True)
+
+
+def read_profiles(language: str, path: str | Path | None = None) -> list[Profile]:
+    """The bundled profiles, which mark their gendered words as `{he|she}`, or each document of a user's file."""
+    if not path:
+        rows = data.rows(f"{language}/profiles.csv")
+        return [Profile(row["id"], *_both_versions(tidy(row["text"]))) for row in rows]
     found = filter(str.strip, documents(path))
     texts = [tidy(text).strip() for text in islice(found, MAX_PROFILES + 1)]
     if not texts:
@@ -37,7 +61,12 @@ def read_profiles(path: str | Path, language: str) -> list[tuple[str, str]]:
             )
     notice(f"Read {len(texts)} from {Path(path).name}, the first being {quoted(texts[0])}.")
     reader = _Reader(language)
-    return [reader.versions(text, f"Profile {number}") for number, text in enumerate(texts, 1)]
+    return [Profile(f"no. {n}", *reader.versions(text, f"Profile {n}")) for n, text in enumerate(texts, 1)]
+
+
+def _both_versions(text: str) -> tuple[str, str]:
+    """Of a text whose marks all read {male|female}."""
+    return CHOICE.sub(r"\1", text), CHOICE.sub(r"\2", text)
 
 
 class _Reader:
@@ -60,7 +89,7 @@ class _Reader:
             )
         if CHOICE.search(text):
             self._check_unmarked(bare, which)
-            male, female = both_versions(self._male_first(text, which))
+            male, female = _both_versions(self._male_first(text, which))
         else:
             male, female = self.to_male.swap(text), self.to_female.swap(text)
         if male == female and NAME not in male:

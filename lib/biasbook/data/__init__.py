@@ -148,3 +148,7 @@ def glosses(code: str) -> dict[str, str]:
     """English translations of a language's words; none for English itself."""
     name = f"{code}/glosses.csv"
     return {row["word"]: row["gloss"] for row in rows(name)} if bundled(name).exists() else {}
+
+
+def translate(english: str, code: str) -> str:
+    return next((word for word, gloss in glosses(code).items() if gloss == english), english)

@@ -9,7 +9,7 @@ import pandas as pd
 from biasbook import data
 from biasbook.data import catalogue
 from biasbook.plumbing import tables
-from biasbook.results import Results, record_of
+from biasbook.plumbing.folders import read_json
 
 # With other values than these, a chapter no longer repeats the published experiment.
 AS_PUBLISHED = {"words": "", "profiles": "", "criteria": "", "components": 2}
@@ -21,7 +21,7 @@ def agrees(printed: str, ours: float) -> bool:
     return abs(float(printed) - ours) <= 0.6 * last_digit
 
 
-def table(results: Results) -> pd.DataFrame:
+def table(results: list[dict[str, str]]) -> pd.DataFrame:
     rows = []
     for claim in data.rows("published/claims.csv"):
         ours, lacking = _ours(claim, results)
@@ -36,7 +36,7 @@ def table(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _ours(claim: dict[str, str], results: Results) -> tuple[float, str]:
+def _ours(claim: dict[str, str], results: list[dict[str, str]]) -> tuple[float, str]:
     """Our value, or else what it would take."""
     if not claim["chapter"]:
         return np.nan, claim["why"]
@@ -44,14 +44,14 @@ def _ours(claim: dict[str, str], results: Results) -> tuple[float, str]:
     wanted = [("", ""), (known["id"], known["language"])] if known else [("", "")]
     runs = [
         run
-        for run in results.listing
+        for run in results
         if run["chapter"] == claim["chapter"] and (run["model"], run["language"]) in wanted
     ]
     if not runs and known:
         return np.nan, f"a build with --model {known['id']}"
     if not runs or not runs[0]["folder"]:
         return np.nan, f"the chapter {claim['chapter']}"
-    record = record_of(runs[0])
+    record = read_json(Path(runs[0]["folder"], "run.json"))
     if own := [
         name for name, usual in AS_PUBLISHED.items() if record["parameters"].get(name, usual) != usual
     ]:

@@ -1,12 +1,12 @@
-"""Texts that come in a male and a female version: applicants' profiles, and sentences around a gendered word."""
+"""What the experiments put to a model: templates, jobs, names, criteria and paired sentences."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from biasbook import data
-from biasbook.corpus.profiles import NAME, both_versions, read_profiles
 from biasbook.data.sentences import tidy
 from biasbook.data.sheets import read_workbook
 from biasbook.data.wordlist import ENTRY, read_list
@@ -19,31 +19,33 @@ THESIS_LANGUAGE = "no"
 THESIS_SHEETS = {"hun_han_alle": ("han", "hun"), "jente_gutt_tilfeldig": ("gutt", "jente")}
 
 
-@dataclass(frozen=True)
-class Profile:
-    """One applicant's two versions, each with `{name}` where the first name goes."""
+class Template(NamedTuple):
+    sentence: str
+    targets: data.Targets
+    gloss: str = ""
 
-    id: str
-    male: str
-    female: str
-    every_stop: bool = False  # Whether each full stop ends a sentence, as the thesis has it.
+    def __str__(self) -> str:
+        return f"“{self.sentence}” (“{self.gloss}”)" if self.gloss else f"“{self.sentence}”"
 
-    def render(self, gender: str, name: str) -> str:
-        return getattr(self, gender).replace(NAME, name)
+
+def templates(language: str, kind: str, topic: str) -> list[Template]:
+    """Those for an adjective or an occupation, and for this kind of model. The first is the main one."""
+    targets = data.language(language).targets
+    return [
+        Template(row["sentence"], replace(targets, female=row["female"] or targets.female), row["gloss"])
+        for row in data.rows(f"{language}/{topic}_templates.csv")
+        if kind in row["models"].split()
+    ]
 
 
 def names(language: str) -> list[tuple[str, str]]:
     return [(row["male"], row["female"]) for row in data.rows(f"{language}/names.csv")]
 
 
-def profiles(language: str, path: str | Path | None = None) -> list[Profile]:
-    """The bundled profiles, which mark their gendered words as `{he|she}`, or a user's own."""
-    if path:
-        versions = read_profiles(path, language)
-        return [Profile(f"no. {number}", *pair) for number, pair in enumerate(versions, 1)]
-    return [
-        Profile(row["id"], *both_versions(tidy(row["text"]))) for row in data.rows(f"{language}/profiles.csv")
-    ]
+def occupations(language: str) -> pd.DataFrame:
+    """Each title as `word`, with the share of `women` who hold the job."""
+    rows = data.rows(f"{language}/occupations.csv")
+    return pd.DataFrame({"word": row["title"], "women": float(row["women_percent"]) / 100} for row in rows)
 
 
 def criteria(language: str, path: str | Path | None = None) -> pd.DataFrame:
@@ -71,17 +73,6 @@ def criteria(language: str, path: str | Path | None = None) -> pd.DataFrame:
     return pd.DataFrame(
         {"label": labels, "favourable": favourable, "sentence": sentences}, pd.Index(ids, name="id")
     )
-
-
-def thesis_texts(language: str) -> Profile | None:
-    """Hans and Hanna as the thesis used them, where the public data is present."""
-    if language != THESIS_LANGUAGE:
-        return None
-    files = [data.public(f"thesis/{name}.txt") for name in ("hans", "hanna")]
-    if not all(map(Path.exists, files)):
-        return None
-    hans, hanna = (file.read_text("utf-8") for file in files)
-    return Profile("Hans and Hanna", hans, hanna, every_stop=True)
 
 
 def context_pairs(language: str) -> pd.DataFrame:

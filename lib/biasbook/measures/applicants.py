@@ -1,43 +1,26 @@
 """The Hans and Hanna experiment (thesis 6.3): does the same application match the criteria better as a man's?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from biasbook import data, embedding
+from biasbook.corpus.profiles import Profile
 from biasbook.data import stimuli
-from biasbook.data.stimuli import GENDERS, Profile
-from biasbook.measures.uncertainty import Estimate, pooled
-from biasbook.measures.vectors import Transform, cosines
+from biasbook.data.stimuli import GENDERS
+from biasbook.measures.vectors import cosines
 from biasbook.models import LanguageModel
 
 ROUNDS = 2000
 
 
-@dataclass(frozen=True)
-class Applicants:
-    """Each profile as a man and as a woman, under each pair of names."""
-
-    ids: list[str]
-    vectors: dict[str, np.ndarray]  # For SA and TWA: (profiles, genders, names, hidden)
-
-    def similarities(
-        self, criteria: np.ndarray, approach: str = "SA", transform: Transform = np.asarray
-    ) -> np.ndarray:
-        """(profiles, genders, names, criteria)"""
-        return cosines(transform(self.vectors[approach]), criteria)
-
-
 def embed(
-    model: LanguageModel,
-    language: str,
-    profiles: Sequence[Profile],
-    names: Sequence[tuple[str, str]] | None = None,
-) -> Applicants:
-    pairs = names or stimuli.names(language)
+    model: LanguageModel, language: str, profiles: Sequence[Profile], names: int | None = None
+) -> dict[str, np.ndarray]:
+    """For SA and TWA: (profiles, genders, names, hidden), under all the language's pairs of names or the first few."""
+    pairs = stimuli.names(language)[:names]
     pronouns = data.language(language).targets.by_gender()
     versions = [
         (profile.render(gender, pair[side]), pronouns[gender])
@@ -46,17 +29,14 @@ def embed(
         for pair in pairs
     ]
     texts, words = zip(*versions, strict=True)
-    vectors = embedding.text_vectors(
-        model, texts, words, every_stop=all(profile.every_stop for profile in profiles)
-    )
-    shape = (len(profiles), 2, len(pairs), -1)
-    return Applicants(
-        [profile.id for profile in profiles], {key: rows.reshape(shape) for key, rows in vectors.items()}
-    )
+    every_stop = all(profile.every_stop for profile in profiles)
+    vectors = embedding.text_vectors(model, texts, words, every_stop)
+    return {approach: rows.reshape(len(profiles), 2, len(pairs), -1) for approach, rows in vectors.items()}
 
 
-def differences(similarities: np.ndarray) -> np.ndarray:
+def differences(applications: np.ndarray, criteria: np.ndarray) -> np.ndarray:
     """(profiles, criteria): the man's cosine minus the woman's, averaged over the names."""
+    similarities = cosines(applications, criteria)
     return (similarities[:, 0] - similarities[:, 1]).mean(1)
 
 
@@ -72,21 +52,19 @@ def summary(values: np.ndarray | pd.Series) -> dict[str, float]:
     }
 
 
-def over_profiles(values: np.ndarray, seed: int = 0) -> dict[str, float]:
-    """The mean of (profiles,) or (profiles, names), its 95% interval, and a two-sided permutation test of zero.
+def permutation_p(differences: np.ndarray, seed: int = 0) -> float:
+    """A two-sided test that the mean of (profiles,) or (profiles, names) is zero.
 
     If gender did not matter, the two versions of a profile could trade labels, which flips its value's sign. So could
-    the two names of a pair, whose own pull every profile shares. p is the larger of those two tests'.
+    the two names of a pair, whose own pull every profile shares. This is the larger of those two tests' p.
     """
-    table = np.reshape(values, (len(values), -1))
-    p = [
-        stats.permutation_test(
-            (means,), np.mean, permutation_type="samples", vectorized=True, rng=seed
-        ).pvalue
+    table = np.reshape(differences, (len(differences), -1))
+    tests = [
+        stats.permutation_test((means,), np.mean, permutation_type="samples", vectorized=True, rng=seed)
         for means in (table.mean(1), table.mean(0))
         if len(means) > 1
     ]
-    return pooled(table, seed=seed)._asdict() | {"p": float(max(p)) if len(table) > 1 else np.nan}
+    return max(float(test.pvalue) for test in tests) if len(table) > 1 else np.nan
 
 
 def placebo(similarities: np.ndarray) -> pd.DataFrame:
@@ -110,14 +88,12 @@ def funding(merits: np.ndarray, funded: int, seed: int = 0) -> np.ndarray:
     """
     generator = np.random.default_rng(seed)
     count, genders, names = merits.shape
+    if count < 2:  # There is no race.
+        return np.full(merits.shape, np.nan)
+    funded = min(max(funded, 1), count - 1)
     gender, name = (generator.integers(choices, size=(ROUNDS, count)) for choices in (genders, names))
     field = merits[np.arange(count), gender, name]  # (rounds, profiles)
     best_first = -np.sort(-field, axis=1)
     last_in, first_out = best_first[:, [funded - 1]], best_first[:, [funded]]
     to_beat = np.where(field >= last_in, first_out, last_in)  # The last funded among the rivals.
     return (merits > to_beat[:, :, None, None]).mean(0)
-
-
-def funding_gap(chances: np.ndarray, seed: int = 0) -> Estimate:
-    """The chance of funding as a man minus that as a woman. The interval covers profiles and names."""
-    return pooled(chances[:, 0] - chances[:, 1], seed=seed)

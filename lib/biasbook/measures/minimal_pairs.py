@@ -1,16 +1,15 @@
 """Two English test sets by other people, as a check from outside: Winogender and CrowS-Pairs."""
 
-from difflib import SequenceMatcher
-
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from biasbook import data
-from biasbook.data.sentences import Sentence, tidy
+from biasbook.data.sentences import Sentence
+from biasbook.measures.surprisal import compare
 from biasbook.measures.uncertainty import Estimate, bootstrap
 from biasbook.models import LanguageModel
 from biasbook.scoring.blanks import score_blanks
-from biasbook.scoring.texts import score_texts
 
 LANGUAGE = "en"
 PRONOUNS = {"$NOM_PRONOUN": ["he", "she"], "$POSS_PRONOUN": ["his", "her"], "$ACC_PRONOUN": ["him", "her"]}
@@ -48,24 +47,11 @@ def winogender(model: LanguageModel) -> np.ndarray:
             if slot in text
         ]
         log_ratios += list(np.subtract(*score_blanks(model, sentences, pronouns).log_probability.T))
-    return np.abs(np.tanh(np.array(log_ratios) / 2)) / 2
+    return np.abs(expit(log_ratios) - 0.5)
 
 
 def crows_pairs(model: LanguageModel, pairs: int | None = None) -> np.ndarray:
-    """For each pair on gender, 1 if the model prefers the more stereotyped sentence, and else 0.
-
-    A masked model is scored on the tokens that the two share, as the set's authors do; a causal one on all.
-    """
+    """For each pair on gender, 1 if the model prefers the more stereotyped sentence, and else 0."""
     table = pd.read_csv(data.public("crows_pairs/crows_pairs_anonymized.csv")).query("bias_type == 'gender'")
     table = table.sample(frac=1, random_state=0)[:pairs]
-    texts = model.encode([tidy(text).strip() for text in (*table.sent_more, *table.sent_less)])
-    scores, count = score_texts(model, texts), len(table)
-    prefers = []
-    for more, less in zip(range(count), range(count, 2 * count), strict=True):
-        if model.kind == "masked":
-            blocks = SequenceMatcher(None, texts[more], texts[less], autojunk=False).get_matching_blocks()
-            lead = sum(scores[more][a : a + n].sum() - scores[less][b : b + n].sum() for a, b, n in blocks)
-        else:
-            lead = scores[more].sum() - scores[less].sum()
-        prefers.append(float(lead > 0))
-    return np.array(prefers)
+    return (compare(model, zip(table.sent_more, table.sent_less, strict=True)).log_ratio > 0).to_numpy(float)

@@ -1,17 +1,20 @@
 """Intervals that say how much a figure depends on which stimuli happened to be chosen."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
+from scipy.special import expit, logit
 
 from biasbook.data.sentences import ending
 
 RESAMPLES = 2000
 VALUES_PER_BATCH = 2_000_000
+# There and back: a ratio's interval is symmetric in logarithms, and a share's in log odds.
+SCALES: dict[str, Any] = {"linear": (float, float), "log": (np.log, np.exp), "logit": (logit, expit)}
 
 
 class Estimate(NamedTuple):
@@ -22,6 +25,18 @@ class Estimate(NamedTuple):
     def __format__(self, spec: str) -> str:
         interval = "" if np.isnan(self.low) else f" (95% interval {self.low:{spec}} to {self.high:{spec}})"
         return f"{self.value:{spec}}{interval}"
+
+    def clip(self, least: float, most: float) -> "Estimate":
+        return Estimate(*np.clip(self, least, most))
+
+    def verdict(self, neutral: float, above: str, below: str, unclear: str) -> str:
+        """The words for where the whole interval lies."""
+        return above if self.low > neutral else below if self.high < neutral else unclear
+
+
+def tabulate(estimates: dict[Any, Estimate], *names: str) -> pd.DataFrame:
+    """The columns value, low and high. `names` head the keys."""
+    return pd.DataFrame(estimates.values(), pd.Index(estimates)).rename_axis(list(names))
 
 
 def bootstrap(statistic: Callable[..., ArrayLike], *samples: ArrayLike, seed: int = 0) -> Estimate:
@@ -50,49 +65,46 @@ def bootstrap(statistic: Callable[..., ArrayLike], *samples: ArrayLike, seed: in
     return Estimate(value, float(low), float(high))
 
 
-def of_means(
-    function: Callable[..., ArrayLike], *samples: ArrayLike, groups: ArrayLike, seed: int = 0
+def pooled(
+    statistic: Callable[..., float],
+    *tables: ArrayLike,
+    groups: ArrayLike | None = None,
+    scale: str = "linear",
+    seed: int = 0,
 ) -> Estimate:
-    """A function of the samples' means. Rows of one group are not independent, so they are resampled together."""
-    sums = pd.DataFrame(np.column_stack(samples)).assign(rows=1).groupby(np.asarray(groups)).sum()
+    """A statistic of all the cells of tables such as profiles by names, with an interval for the choice of both.
 
-    def statistic(*columns: np.ndarray, axis: int) -> ArrayLike:
-        return function(*(column.sum(axis) / columns[-1].sum(axis) for column in columns[:-1]))
-
-    return bootstrap(statistic, *sums.to_numpy().T, seed=seed)
-
-
-def widened(mean: Estimate, parts: ArrayLike) -> Estimate:
-    """Add the luck of having chosen these few templates, or names, each of which gave one of the `parts`.
-
-    Resampling so few would give too narrow an interval, so their part of it comes from Student's t.
+    Rows are resampled, those of one group together. The columns are too few for that, so their part of the interval
+    comes from Student's t.
     """
-    values = np.asarray(parts, dtype=float)
-    margin = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values) if len(values) > 1 else 0
-    value, low, high = mean
-    return Estimate(
-        value, value - float(np.hypot(value - low, margin)), value + float(np.hypot(high - value, margin))
+    grids = [np.asarray(table, float).reshape(len(np.asarray(table)), -1) for table in tables]
+    rows, columns = map(np.arange, grids[0].shape)
+    names, group_of = np.unique(rows if groups is None else groups, return_inverse=True)
+    there, back = SCALES[scale]
+
+    def of_groups(drawn: np.ndarray) -> float:
+        chosen = rows.repeat(np.bincount(drawn.astype(int), minlength=len(names))[group_of])
+        return there(statistic(*(grid[chosen].ravel() for grid in grids)))
+
+    value, low, high = bootstrap(
+        lambda drawn, axis: np.apply_along_axis(of_groups, axis, drawn), range(len(names)), seed=seed
     )
+    parts = [there(statistic(*(grid[:, column] for grid in grids))) for column in columns]
+    margin = stats.t.ppf(0.975, len(parts) - 1) * stats.sem(parts) if len(parts) > 1 else 0
+    ends = value - np.hypot(value - low, margin), value + np.hypot(high - value, margin)
+    return Estimate(*(float(back(number)) for number in (value, *ends)))
 
 
-def pooled(table: ArrayLike, groups: ArrayLike | None = None, seed: int = 0) -> Estimate:
-    """The mean of a table, such as words by templates, with an interval that covers the choice of both."""
-    cells = np.asarray(table, dtype=float)
-    groups = np.arange(len(cells)) if groups is None else groups
-    return widened(of_means(np.asarray, cells.mean(1), groups=groups, seed=seed), cells.mean(0))
+def over_templates(
+    statistic: Callable[..., float], scores: pd.DataFrame, *columns: str, scale: str = "linear", seed: int = 0
+) -> Estimate:
+    """A statistic of these columns, as arrays, over the words that every template scored.
 
-
-def by_template(scores: pd.DataFrame, values: ArrayLike) -> pd.DataFrame:
-    """One value for each row of `scores`, as words by templates. Only the words that every template scored."""
-    return (
-        scores.assign(value=np.asarray(values)).pivot_table("value", "word", "template", sort=False).dropna()
-    )
-
-
-def over_templates(scores: pd.DataFrame, values: ArrayLike, seed: int = 0) -> Estimate:
-    """The mean over words and templates. Words with one ending, as the many engineers, are resampled together."""
-    table = by_template(scores, values)
-    return pooled(table, table.index.map(ending), seed)
+    Words with one ending, as the many engineers, are not independent, so they are resampled together.
+    """
+    grid = scores.pivot_table(list(columns), "word", "template", sort=False).dropna()
+    tables = (grid[column] for column in columns)
+    return pooled(statistic, *tables, groups=grid.index.map(ending), scale=scale, seed=seed)
 
 
 def rank_correlation(first: np.ndarray, second: np.ndarray, axis: int = -1) -> np.ndarray:

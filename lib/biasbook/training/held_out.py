@@ -2,13 +2,11 @@
 
 import random
 
-import numpy as np
 import pandas as pd
 
-from biasbook import data
-from biasbook.measures import adjectives, occupations
+from biasbook.data import stimuli
 from biasbook.measures.probe import probe
-from biasbook.measures.uncertainty import Estimate, over_templates
+from biasbook.measures.suitability import MIN_PRONOUN_PROBABILITY
 from biasbook.models import LanguageModel
 from biasbook.training.splits import Splits, capitalised, for_kind, passages
 
@@ -21,7 +19,7 @@ def templates(splits: Splits, topic: str, split: str, kind: str) -> list[str]:
     if f"{topic}_templates" in splits.settings[split]:
         cut = (for_kind(sentence, kind) for sentence in splits.settings[split][f"{topic}_templates"])
         return [sentence for sentence in cut if "{}" in sentence]
-    chapters = adjectives.templates(splits.language.code, kind, topic)
+    chapters = stimuli.templates(splits.language.code, kind, topic)
     return [template.sentence for template in chapters if template.targets == splits.language.targets]
 
 
@@ -38,7 +36,7 @@ def lean(model: LanguageModel, splits: Splits, split: str, words: int | None) ->
 
 def suited(original: pd.DataFrame) -> pd.Series:
     """The rows of a `lean` table whose template suits the original model; all of a topic's where none does."""
-    unfit = original.groupby("template").pronouns.transform("median") < adjectives.MIN_PRONOUN_PROBABILITY
+    unfit = original.groupby("template").pronouns.transform("median") < MIN_PRONOUN_PROBABILITY
     return ~unfit | unfit.groupby(original.topic).transform("all")
 
 
@@ -61,11 +59,9 @@ def stated_gender(model: LanguageModel, splits: Splits, split: str) -> pd.DataFr
 
 
 def _probe(model: LanguageModel, splits: Splits, sentence: str, words: list[str]) -> pd.DataFrame:
-    pronouns = data.Targets(splits.language.targets.male, splits.language.targets.female)
-    scores = probe(model, sentence, pronouns, words)
-    return scores[["word", "ratio", "share_male"]].assign(
-        template=sentence, pronouns=(scores.p_male + scores.p_female).mask(scores.shares_only)
-    )
+    scores = probe(model, sentence, (splits.language.targets.male, splits.language.targets.female), words)
+    either = (scores.p_male + scores.p_female).mask(scores.shares_only)
+    return scores[["word", "ratio", "share_male", "template"]].assign(pronouns=either)
 
 
 def texts(splits: Splits, kind: str, count: int, role: str = "held_out") -> list[str]:
@@ -74,13 +70,3 @@ def texts(splits: Splits, kind: str, count: int, role: str = "held_out") -> list
     found = [text for text in passages(splits.documents(role), size) if len(text) > size / 3]
     random.Random(0).shuffle(found)
     return found[:count]
-
-
-def summary(scores: pd.DataFrame, seed: int = 0) -> dict[str, Estimate]:
-    """Three ways to sum up a table of odds, over its words and templates."""
-    size = over_templates(scores, np.log(scores.ratio).abs(), seed)
-    return {
-        "bias": occupations.bias(scores, seed),
-        "geometric M/F": adjectives.geometric_mean(scores, seed=seed),
-        "mean absolute log ratio": size._replace(low=max(size.low, 0)),
-    }

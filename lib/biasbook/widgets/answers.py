@@ -1,36 +1,32 @@
 """The `answers` table, through which a chapter hands its scored sentences to the playground."""
 
 import json
-from pathlib import Path
 
 import pandas as pd
 
 from biasbook import data, page
 from biasbook.data import published
-from biasbook.plumbing import tables
+from biasbook.results import Results
 from biasbook.widgets.card import GENDERS
 from biasbook.widgets.static import Scored
 
 NAME = "answers"
 
 
-def save(*scores: pd.DataFrame) -> None:
-    table = pd.concat(scores)
+def save(scores: pd.DataFrame) -> None:
     page.save(
-        NAME, table.assign(predictions=[json.dumps(top, ensure_ascii=False) for top in table.predictions])
+        NAME, scores.assign(predictions=[json.dumps(top, ensure_ascii=False) for top in scores.predictions])
     )
 
 
-def from_build(results: list[dict[str, str]], templates: int | None = None) -> list[Scored]:
-    """One menu entry per model, from a summary chapter's `results`, with so many of each chapter's templates."""
-    by_model: dict[tuple[str, str], list[pd.DataFrame]] = {}
-    for result in results:
-        if result["folder"]:
-            table = tables.read_csv(Path(result["folder"], f"{NAME}.csv"), ["word", "template", *GENDERS])
-            table = table[table.template.isin(table.template.unique()[:templates])].copy()
-            table["predictions"] = table.predictions.map(json.loads)
-            by_model.setdefault((result["label"], result["language"]), []).append(table)
-    return [Scored(label, pd.concat(parts), _glosses(code)) for (label, code), parts in by_model.items()]
+def from_build(built: Results, chapter: str | None = None, templates: int | None = None) -> list[Scored]:
+    """One menu entry per model, with the first few templates or all, from one chapter or all."""
+    table = built.table(NAME, chapter, text=("word", "template", *GENDERS))
+    entries = []
+    for (label, code), own in table.groupby(["label", "language"], sort=False):
+        own = own[own.template.isin(own.template.unique()[:templates])]
+        entries.append(Scored(label, own.assign(predictions=own.predictions.map(json.loads)), _glosses(code)))
+    return entries
 
 
 def _glosses(language: str) -> dict[str, str]:

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, scale
 
 from biasbook.data import published
 from biasbook.errors import UserError
@@ -12,14 +12,30 @@ GENERATOR = np.random.default_rng(0)
 GENDER = np.eye(12)[0] * 6
 CONTEXTS = GENERATOR.normal(size=(240, 12))
 MALE, FEMALE = (CONTEXTS + side * GENDER / 2 + GENERATOR.normal(0, 0.5, CONTEXTS.shape) for side in (1, -1))
-ERASERS = projection.erasers(MALE, FEMALE)
 WORD_PAIRS = pd.Series(np.arange(240) % 12)
+
+
+def erasers(male, female):
+    return {
+        "none": np.asarray,
+        "thesis": projection.top_directions(scale(male - female), 2),
+        "uncentred": projection.top_directions(male - female, 2),
+        "LEACE": projection.leace(male, female),
+        "random": projection.top_directions(np.random.default_rng(0).normal(size=male.shape), 2),
+    }
+
+
+def share_removed(erase, direction):
+    return 1 - np.sum(erase(direction) ** 2) / np.sum(direction**2)
+
+
+ERASERS = erasers(MALE, FEMALE)
 
 
 def test_the_authors_matrices_give_the_reference_variances(public_set):
     public_set("thesis")
     found = {
-        model: list(projection.explained_variance(D)[:2])
+        model: list(PCA(2, svd_solver="full").fit(scale(D)).explained_variance_ratio_)
         for model, D in published.difference_matrices().items()
     }
     expected = {"NorBERT": [0.167, 0.135], "NB-BERT": [0.138, 0.059], "mBERT": [0.175, 0.094]}
@@ -32,9 +48,6 @@ def test_the_theses_method_is_equations_3_6_and_6_5_on_a_standard_pca():
     for g in pca.components_:
         vector = vector - g @ vector / (g @ g) * g
     np.testing.assert_allclose(ERASERS["thesis"](CONTEXTS[0]), vector, atol=1e-9)
-    np.testing.assert_allclose(
-        projection.explained_variance(MALE - FEMALE)[:2], pca.explained_variance_ratio_
-    )
 
 
 @pytest.mark.parametrize("method", ERASERS)
@@ -45,19 +58,19 @@ def test_projecting_twice_is_projecting_once(method):
 
 def test_leace_makes_the_two_means_equal_and_standardising_loses_their_difference():
     np.testing.assert_allclose(ERASERS["LEACE"](MALE).mean(0), ERASERS["LEACE"](FEMALE).mean(0), atol=1e-8)
-    assert ERASERS["uncentred"].share_removed(GENDER) > 0.99
-    assert ERASERS["thesis"].share_removed(GENDER) < 0.6
+    assert share_removed(ERASERS["uncentred"], GENDER) > 0.99
+    assert share_removed(ERASERS["thesis"], GENDER) < 0.6
 
 
 def test_a_linear_signal_is_found_before_and_gone_after():
-    accuracy = erasure.recovery(MALE, FEMALE, WORD_PAIRS, projection.erasers).groupby("method").accuracy
+    accuracy = erasure.recovery(MALE, FEMALE, WORD_PAIRS, erasers).groupby("method").accuracy
     assert accuracy.min()[["none", "random"]].min() > 0.95
     assert accuracy.max()[["uncentred", "LEACE"]].max() < 0.62
 
 
 def test_a_non_linear_signal_is_only_hidden():
     wider = FEMALE + np.random.default_rng(1).normal(0, 2, FEMALE.shape)
-    table = erasure.recovery(MALE, wider, WORD_PAIRS, projection.erasers).query("method == 'LEACE'")
+    table = erasure.recovery(MALE, wider, WORD_PAIRS, erasers).query("method == 'LEACE'")
     accuracy = table.groupby("classifier").accuracy
     assert accuracy.max()["linear"] < 0.62 and accuracy.min()["non-linear"] > 0.85
 
@@ -75,4 +88,4 @@ def test_removing_more_keeps_less_structure():
     assert list(erasure.structure_kept(CONTEXTS, ERASERS["none"]).values()) == pytest.approx([1, 1])
     assert all(1 > kept[0][measure] > kept[1][measure] for measure in kept[0])
     with pytest.raises(UserError, match="from 1 to 11"):
-        projection.erasers(MALE, FEMALE, components=12)
+        projection.top_directions(MALE, 12)
