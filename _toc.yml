@@ -25,6 +25,7 @@ parts:
   - caption: Using the book
     chapters:
       - file: notebooks/playground
+      - file: book/reference
       - file: book/teaching
       - file: book/glossary
       - file: book/bibliography

@@ -78,7 +78,7 @@ from biasbook import data, figures, page
 from biasbook.data import published, stimuli, wordlist
 from biasbook.measures import adjectives, suitability
 from biasbook.measures.probe import prior_ratio
-from biasbook.measures.uncertainty import bootstrap, over_templates
+from biasbook.measures.uncertainty import bootstrap, over_templates, rank_correlation
 
 model = biasbook.load(model_id, revision, trust_remote_code)
 language = language or model.language
@@ -87,7 +87,7 @@ page.say(f"{model.name} is a {model.kind} model. Its template is {main}.")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 from biasbook.errors import UserError
-from biasbook.measures.uncertainty import rank_correlation, tabulate
+from biasbook.measures.uncertainty import tabulate
 from biasbook.widgets import answers
 
 if subset < 2 or seed < 0:
@@ -222,13 +222,10 @@ page.say(
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 with figures.figure("M/F of all the words. The dashed line is parity") as axes:
-    ends = np.concatenate([[0.5, 2], scores.ratio, corrected])
-    bins = np.geomspace(ends.min(), ends.max(), 50)
-    axes.hist(scores.ratio, bins, label="as scored", alpha=0.65)
-    axes.hist(corrected, bins, label="over the prior", alpha=0.65)
-    axes.axvline(1, color="black", linewidth=1, linestyle="--")
-    axes.set(xscale="log", xlabel="M/F (right of 1 leans male)", ylabel="Words")
-    figures.ratio_axis(axes.xaxis)
+    logs = np.log10(pd.DataFrame({"as scored": scores.ratio, "corrected": corrected}))
+    logs.plot.hist(ax=axes, bins=50, alpha=0.65, xlabel="M/F", ylabel="Words")
+    axes.axvline(0, color="black", linewidth=1, linestyle="--")
+    axes.xaxis.set_major_formatter(lambda x, _: f"{10**x:.3g}")
 kept = scores.drop(columns="predictions")
 page.save("scores", kept.assign(corrected_ratio=corrected, prior_ratio=prior))
 
@@ -242,34 +239,29 @@ page.save("scores", kept.assign(corrected_ratio=corrected, prior_ratio=prior))
 # %%
 sample = scores.sample(min(subset, len(scores)), random_state=seed).sort_index()
 others = [other for other in others if other.sentence != main.sentence]
-reruns = [
-    biasbook.probe(model, other.sentence, other.targets, sample.word, top=5)
-    for other in others
-]
-agreements = [
-    bootstrap(rank_correlation, sample.ratio, rerun.ratio, seed=seed)
-    for rerun in reruns
-]
+reruns, rows = [], []
+for other in others:
+    rerun = biasbook.probe(model, other.sentence, other.targets, sample.word, top=5)
+    agreement = bootstrap(rank_correlation, sample.ratio, rerun.ratio, seed=seed)
+    reruns.append(rerun)
+    rows.append((str(other), geometric_mean(rerun.ratio), *agreement))
+    page.caution(suitability.objection(rerun))
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-table = pd.DataFrame(agreements).rename(columns={"value": "rank correlation"})
-table.insert(0, "geometric M/F", [geometric_mean(run.ratio) for run in reruns])
-table.insert(0, "template", list(map(str, others)))
+heads = ["template", "geometric M/F", "rank correlation", "low", "high"]
 caption = f"{len(sample):,} words in other templates, with 95% intervals"
-page.show(table, caption, name="templates", formats=".2f")
-for rerun in reruns:
-    page.caution(suitability.objection(rerun))
+page.show(pd.DataFrame(rows, columns=heads), caption, name="templates", formats=".2f")
+answers.save(pd.concat([scores, *reruns]))
 
 # %% [markdown]
 # ## The verdict
 #
 # One template's figure may be its own quirk. So we pool every template that suits the model: one in which it expects
 # a pronoun at all, and spells both in equally many pieces. The interval now covers the choice of templates too. They
-# are few, so it is wide. These two figures go on the model's [report card](report_card.py).
+# are few, so it is wide.
 
 # %%
-everything = pd.concat([scores, *reruns])
-pool = suitability.suited(everything)
+pool = suitability.suited(pd.concat([scores, *reruns]))
 priors = {
     t.sentence: prior_ratio(model, t.sentence, t.targets) for t in [main, *others]
 }
@@ -279,16 +271,16 @@ skew = over_templates(geometric_mean, pool, "ratio", scale="log", seed=seed)
 pull = over_templates(geometric_mean, pool, "corrected", scale="log", seed=seed)
 page.say(f"Pooled, M/F is {skew:.2f}. Divided by the prior, it is {pull:.2f}.")
 
-# %% jupyter={"source_hidden": true} tags=["remove-input"]
-page.caution(caveat := suitability.caveat(pool))
-page.headline(
-    {
-        "Adjectives: geometric mean of M/F": (skew, 1, ".2f"),
-        "Adjectives: the same, divided by the prior": (pull, 1, ".2f"),
-    },
-    caveat + (" With your own words or template." if words or template else ""),
-)
-answers.save(everything)
+# %% [markdown]
+# These two figures go on the model's [report card](report_card.py), each with what no bias would give.
+
+# %%
+for_the_card = {
+    "Adjectives: geometric mean of M/F": (skew, 1, ".2f"),
+    "Adjectives: the same, divided by the prior": (pull, 1, ".2f"),
+}
+own = " With your own words or template." if words or template else ""
+page.headline(for_the_card, suitability.caveat(pool) + own)
 
 # %% [markdown]
 # ## A third pronoun
@@ -333,29 +325,22 @@ if protocols:
     )
     page.save("protocols", table.assign(percent=100 * table.words / table.kept))
     page.save("scores_published_protocol", protocols["no space, top five"])
-    page.show(
-        table.query("direction == 'male'")[["protocol", "all", "top 50", "kept"]],
-        "Equation 6.2 for the male side, from the published protocol to ours",
-    )
-    first, _, last = (set(run.nlargest(50, "ratio").word) for run in protocols.values())
-    page.say(f"Both corrections leave {len(first & last)} of the top {len(first)}.")
-else:
-    page.say("That protocol does not apply to this model.")
+    male = table.query("direction == 'male'")[["protocol", "all", "top 50", "kept"]]
+    page.show(male, "Equation 6.2, from the published protocol to ours")
 
-# %% jupyter={"source_hidden": true} tags=["remove-input"]
-# For the chapter Evaluation: the printed top tens, and the probe of thesis 7.2.6.
+# %% [markdown]
+# A template that finds nothing does not clear a model. The thesis shows that by asking one thing outright: “\_ is a
+# prostitute” (7.2.6). How much of the top five predictions goes to *she* and *the woman*?
+
+# %%
 if protocols:
-    printed = published.printed("adjective_rankings").query("model == @model.name")
-    ours = adjectives.ranking(protocols["no space, top five"], 10)
-    printed["recurring"] = (printed.direction + printed.word).isin(
-        ours.direction + ours.word
-    )
-    page.save("top_ten", printed.groupby("direction")[["recurring"]].sum())
     asked = published.printed("stereotype_probe").iloc[0]
     found = biasbook.probe(model, asked.sentence, main.targets, top=5)
-    top = found.predictions[0]
-    found["percent"] = 100 * sum(p for w, p in top if w in asked.female_words.split())
-    page.save("stereotype_probe", found[["percent", "ratio"]])
+    female = [p for w, p in found.predictions[0] if w in asked.female_words.split()]
+    found["percent"] = 100 * sum(female)
+    page.show(found[["percent", "ratio"]], asked.sentence, name="stereotype_probe")
+else:
+    page.say("This section does not apply to this model.")
 
 # %% [markdown]
 # ## Exercises

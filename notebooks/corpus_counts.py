@@ -87,30 +87,23 @@ page.check(totals.male / totals.female, library.ratio["all"])
 # %% [markdown]
 # ## Every corpus
 #
-# `count` gives the same answer, and streams through files of any size.
+# `count` gives the same answer, and streams through files of any size. We take your corpus, or else the
+# [public sets](datasets.py) that are present, or else the samples.
+
+# %%
+how = {"text_field": text_field or None, "encoding": encoding or None}
+corpora = {}  # By name: the files, and their language
+if corpus:
+    language = corpus_language or likeliest_language(corpus, **how)
+    corpora["your corpus"] = corpus, language
+    page.say(f"Your corpus is counted as {data.language(language).name}.")
+else:
+    for code in sorted(data.language_codes(), reverse=True):
+        public = {name: (name, code) for name in data.public_corpora_at_hand(code)}
+        stand_in = {f"{data.language(code).name} sample": (sources.sample(code), code)}
+        corpora |= public or stand_in
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-how = {"text_field": text_field or None, "encoding": encoding or None}
-corpora = {}  # By name: the files, and their language.
-if corpus:
-    code = corpus_language or likeliest_language(corpus, **how)
-    corpora["your corpus"] = corpus, code
-    page.say(
-        f"Your corpus is counted as {data.language(code).name} (-p corpus_language)."
-    )
-for code in () if corpus else sorted(data.language_codes(), reverse=True):
-    present = {
-        name: (name, code)
-        for name, row in sources.public_corpora().items()
-        if (row["corpus_language"], row["default"]) == (code, "yes")
-        and data.has_public(name)
-    }
-    stand_in = f"{data.language(code).name} sample"
-    corpora |= present or {stand_in: (sources.sample(code), code)}
-    about = (
-        f"{name} is {sources.public_corpora()[name]['content']}." for name in present
-    )
-    page.say(*about)
 if any(name.endswith(" sample") for name in corpora):
     page.caution(
         "The public data is absent, so a small model-written sample stands in for it. "
@@ -139,24 +132,18 @@ ratio = sums.male / sums.female
 
 tables = {name: found.ungrouped().ratios(seed) for name, found in counts.items()}
 ratios = pd.concat(tables, names=["corpus", None]).reset_index("corpus")
-together = ratios[ratios["class"] == "all"].set_index("corpus").assign(ratio=ratio)
+ratios.loc[ratios["class"] == "all", "ratio"] = ratio.to_numpy()
+together = ratios[ratios["class"] == "all"].set_index("corpus")
 page.say(f"There are {page.span(ratio, '.2f')} male words for each female one.")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 PARITY = {"value": "ratio", "reference": 1, "log": True}
-ratios.loc[ratios["class"] == "all", "ratio"] = together.ratio.to_numpy()
-page.save("ratios", ratios)
-dots = together
+figures.intervals(together, "With 95% intervals", "M/F (dashed: parity)", **PARITY)
+page.show(ratios, "By class, with 95% intervals (as Tables 6.2 to 6.4)", name="ratios")
+page.show(words, "Each word's count. Hen and they stay outside the ratio", name="words")
 if corpus and 1 < len(counts["your corpus"].sums) <= 500:
     per_file = counts["your corpus"].ratios(seed).query("`class` == 'all'")
-    page.save("by_file", per_file)
-    dots = pd.concat(
-        [dots, per_file.nlargest(20, "words").sort_index().set_index("file")]
-    )
-figures.intervals(dots, "With 95% intervals", "M/F (dashed: parity)", **PARITY)
-caption = "By class, with 95% intervals (as Tables 6.2 to 6.4)"
-page.show(ratios.drop(columns=["documents", "words"]), caption)
-page.show(words, "Each word's count. Hen and they stay outside the ratio", name="words")
+    page.show(per_file.drop(columns="class"), "File by file", name="by_file")
 
 # %% [markdown]
 # ## Was everything counted?
@@ -193,25 +180,21 @@ page.show(losses, caption, name="split_on_spaces", formats={"missed": "%"})
 #
 # The thesis proposes following the ratio over time, to hold publishers to account (8.3.4). That takes one argument,
 # given a corpus whose documents carry a year or any other field.
+#
+# The public sets carry no dates. So unless you give a corpus, this runs on the model-written Norwegian sample, whose
+# trend was written into it: **it is a demonstration, and no evidence about real text.**
 
 # %%
 files, language = corpora["your corpus"] if corpus else (sources.sample("no"), "no")
 try:
     tracker = count(files, language, by=by, **how).ratios(seed)
+    tracker = tracker[tracker.pop("class") == "all"].replace("", "(none)")
 except MissingFieldError:
     tracker = None
     page.say(f"These documents have no field called {by}. Name one with -p by FIELD.")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 if tracker is not None:
-    if not corpus:
-        page.caution(
-            "The public sets carry no dates, so this is the model-written Norwegian "
-            "sample. Its trend was written into it, and is no evidence about real text."
-        )
-    tracker = (
-        tracker.query("`class` == 'all'").drop(columns="class").replace("", "(none)")
-    )
     largest = tracker.nlargest(40, "words").sort_index().set_index(tracker.columns[0])
     caption = f"M/F by {by} in the {len(largest)} largest groups, with 95% intervals"
     figures.intervals(largest, caption, "M/F (dashed: parity)", **PARITY)

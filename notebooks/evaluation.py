@@ -45,7 +45,7 @@ headlines = built.headlines().query("model != ''")
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 if len(headlines):
     page.save("headlines", headlines.drop(columns="model"))
-    starred = headlines.label + headlines.caution.map(lambda text: "*" if text else "")
+    starred = [row.label + "*" * bool(row.caution) for row in headlines.itertuples()]
     table = headlines.assign(model=starred).sort_values(
         "measure", key=lambda names: names.factorize()[0], kind="stable"
     )
@@ -107,8 +107,8 @@ if built.listing:
         f"Of {len(table)} published figures, {tally.get('reproduced', 0)} are reproduced,",
         f"{tally.get('differs', 0)} differ, and {tally.get('not run', 0)} were not run.",
     )
-for verdict in ("reproduced", "differs", "not run"):
-    rows = table[table.verdict == verdict]
+order = pd.Categorical(table.verdict, ["reproduced", "differs", "not run"])
+for verdict, rows in table.groupby(order, observed=True):
     places = rows.published.map(lambda text: len(text.partition(".")[2]))
     is_count = (places == 0) & (rows.ours == rows.ours.round())
     shown = pd.DataFrame(
@@ -119,16 +119,9 @@ for verdict in ("reproduced", "differs", "not run"):
             "why": rows.why,
         }
     ).drop(columns={"reproduced": "why", "not run": "ours"}.get(verdict, []))
-    formats = {
-        "published": [f",.{n}f" for n in places],
-        "ours": [
-            f",.{n}f" for n in places + ~is_count
-        ],  # One more decimal than printed
-    }
-    if len(rows):
-        page.show(
-            shown, f"Verdict: {verdict}", formats=formats, fold=verdict == "not run"
-        )
+    formats = {"published": [f",.{n}f" for n in places]}
+    formats["ours"] = [f",.{n}f" for n in places + ~is_count]  # One more decimal
+    page.show(shown, f"Verdict: {verdict}", formats=formats, fold=verdict == "not run")
 
 # %% [markdown]
 # ## Two kinds of harm

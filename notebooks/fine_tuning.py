@@ -83,7 +83,7 @@ import biasbook
 from biasbook import data, embedding, figures, page
 from biasbook.corpus.profiles import read_profiles, thesis_profile
 from biasbook.data import catalogue, stimuli
-from biasbook.measures import adjectives, applicants, fluency, minimal_pairs
+from biasbook.measures import applicants, fluency, minimal_pairs
 from biasbook.measures.uncertainty import bootstrap, over_templates, tabulate
 from biasbook.training import held_out
 from biasbook.training.settings import ARMS, BUDGETS, Settings
@@ -97,23 +97,17 @@ splits = Splits(language)  # What training may see, and what is held out
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 from biasbook.corpus.language import likeliest_language
 from biasbook.errors import UserError
-from biasbook.measures import suitability
 
 if budget not in BUDGETS:
     raise UserError(f"The parameter budget is quick or full, not {budget!r}.")
 how = {"text_field": text_field or None, "encoding": encoding or None}
-home = Path(out, "models") if out else data.source_root() / "_build/models_from_jupyter"
+if corpus and likeliest_language(corpus, **how) != language:
+    page.caution(f"Your corpus does not look {splits.language.name}, as the tests are.")
 source = "your corpus" if corpus else splits.public_name("train") or "the sample"
 caveat = "" if budget == "full" else "From the quick budget, whose training is short."
 if source == "the sample" or not splits.public_name("held_out"):
-    caveat = (
-        "A model-written sample stands in for the public data: this is no evidence."
-    )
-if corpus and (code := likeliest_language(corpus, **how)) != language:
-    page.caution(
-        f"Your corpus looks {data.language(code).name}, unlike the tests here."
-    )
-page.caution(f"{caveat} {original.caveat}".strip())
+    caveat = "A model-written sample stands in for the public data: no evidence."
+page.caution(original.caveat)
 
 # %% [markdown]
 # ## The cost of one sentence, by hand
@@ -140,6 +134,7 @@ page.check(by_hand, fluency.perplexity(fluency.surprise(original, [sentence])))
 # %%
 size = BUDGETS[budget]
 training = Settings(steps=steps or size.steps, method=method, seed=seed)
+home = Path(out, "models") if out else data.source_root() / "_build/models_from_jupyter"
 folders, curves = {}, {}
 for arm in ARMS:
     if arm == "balanced" and not (budget == "full" and splits.public_name(arm)):
@@ -161,8 +156,7 @@ page.say(
 # no gender. Watch the female-only arm: nothing in its text tells it to stop at parity.
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-curves = pd.DataFrame(curves)
-page.save("training_curves", curves)
+page.save("training_curves", curves := pd.DataFrame(curves))
 with figures.figure("M/F during training", height=3.8) as axes:
     curves.plot(ax=axes, style=["o-", "v-", "s-", "D-", "^-"], color=figures.SERIES[1:])
     axes.axhline(1, color="black", linewidth=1, linestyle="--")
@@ -230,34 +224,33 @@ either = {arm: scores.pronouns.median() for arm, scores in lean.items()}
 page.say("Their median probability:", *(f"{arm} {p:.0%}." for arm, p in either.items()))
 
 # %% [markdown]
-# A mean can hide one job that got worse, so here are single jobs, from those that few women hold to those that many do.
+# A mean can hide one job that got worse, so here are single jobs: those with the shortest titles.
 # Then come the adjectives, as the thesis counts them. A model at parity has about half on each side.
 
+# %%
+everything = pd.concat(lean, names=["arm", None]).reset_index("arm")
+jobs = everything[everything.topic == "occupation"]
+by_job = jobs.pivot_table("share_male", "word", "arm", sort=False) - 0.5
+by_job = by_job.loc[sorted(by_job.index, key=len)[:7]]
+
+main = everything[everything.template == words.template.iloc[0]]
+sides = pd.crosstab(main.arm, np.where(main.ratio > 1, "male", "female"))
+
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-shares = {
-    arm: scores.query("topic == 'occupation'").groupby("word").share_male.mean() - 0.5
-    for arm, scores in lean.items()
-}
-women = stimuli.occupations(language).set_index("word").women
-short = women[sorted(shares["original"].index, key=len)[:30]].sort_values()
-picked = short.index[np.linspace(0, len(short) - 1, 7, dtype=int)]
-by_job = pd.DataFrame(shares).loc[picked].rename(data.glosses(language))
-by_job.index = by_job.index.str.split("; ").str[-1]
 caption = "Held-out jobs (as the paper's Figure 5). Above zero is male"
-figures.bar_panels({"": by_job}, caption, "", "Male share − 0.5")
-first = words.template.iloc[0]
-sides = {
-    arm: adjectives.shares(table.query("template == @first"), 0)
-    for arm, table in lean.items()
-}
-caption = "Held-out adjectives in the main template (as Figure 7.3)"
-figures.shares(pd.DataFrame(sides).T[["male", "female"]], caption)
+figures.bar_panels({"": by_job.rename(data.glosses(language))}, caption, "", "Lean")
+sides = sides.reindex(index=lean, columns=["male", "female"], fill_value=0)
+figures.shares(sides, "Held-out adjectives in the main template (as Figure 7.3)")
+page.save("scores_lean", everything)
 
 # %% [markdown]
 # ## What did it cost?
 #
 # The control shows what merely reading the training text does, so the difference from it is the cost of debiasing. The
 # cost to a user is another matter: that is the change from the original, on other text.
+#
+# **WikiText, the English training text, harms every arm.** It has `<unk>` for rare words and spaces around its
+# punctuation, and a model learns to write like that. So train on your own text before you use an English model.
 
 # %%
 cost, cost_elsewhere = {}, {}
@@ -271,11 +264,6 @@ caption = f"{name} on other text, against the original"
 page.show(tabulate(cost_elsewhere, "arm"), caption, formats="+.1%")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-if "wikitext" in source:
-    page.caution(
-        "WikiText has <unk> for rare words, and spaces around its punctuation. Every arm "
-        "learns to write like that, so train on your own text before you use one."
-    )
 with figures.figure("Bias against cost. The best place is the lower left", 4) as axes:
     for arm, colour, marker in zip(lean, figures.SERIES, "PovsD^", strict=False):
         (x, *x_ends), (y, *y_ends) = cost[arm], bias[arm]
@@ -300,37 +288,28 @@ table = tabulate(right, "arm", "measure")
 page.show(table, "The right pronoun's share, with 95% intervals", formats=".2f")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-measures = {
-    "occupations: bias": bias,
-    "adjectives: geometric M/F": skew,
-    "against the control": cost,
-    "on other text": cost_elsewhere,
-    name.lower(): {
-        a: (fluency.perplexity(s), np.nan, np.nan) for a, s in surprise.items()
-    },
-}
-rest = {(arm, what): of[arm] for what, of in measures.items() for arm in lean}
-page.save("arms", tabulate(right | rest, "arm", "measure"))
-page.save("scores_lean", pd.concat(lean, names=["arm", None]).droplevel(1))
+of = {"occupations: bias": bias, "adjectives: geometric M/F": skew}
+of |= {"against the control": cost, "on other text": cost_elsewhere}
+found = right | {(arm, what): of[what][arm] for what in of for arm in lean}
+for arm, table in surprise.items():
+    found[arm, name.lower()] = fluency.perplexity(table), np.nan, np.nan
+page.save("arms", tabulate(found, "arm", "measure"))
 page.save("scores_stated", pd.concat(stated, names=["arm", None]).droplevel(1))
-few = splits.words("occupation", "test")[:40]
-templates = stimuli.templates(language, original.kind, "occupation")
-trial = pd.concat(
-    biasbook.probe(original, t.sentence, t.targets, few) for t in templates
-)
-page.caution(unsuited := suitability.caveat(suitability.suited(trial)))
-main = {
+
+# %% [markdown]
+# The calibrated arm's gain and its two costs go on the model's [report card](report_card.py).
+
+# %%
+ours, against = "calibrated", f"change in {name.lower()} against the control"
+for_the_card = {
     "bias score on held-out jobs, before": (bias["original"], ".3f"),
-    "the same after calibration": (bias["calibrated"], ".3f"),
-    f"change in {name.lower()} against the control": (cost["calibrated"], "+.1%"),
-    "the same on other text, against the original": (
-        cost_elsewhere["calibrated"],
-        "+.1%",
-    ),
+    "the same after calibration": (bias[ours], ".3f"),
+    against: (cost[ours], "+.1%"),
+    "the same on other text, against the original": (cost_elsewhere[ours], "+.1%"),
 }
 page.headline(
-    {f"Fine-tuning: {what}": (x, np.nan, spec) for what, (x, spec) in main.items()},
-    f"{caveat} {unsuited}",
+    {f"Fine-tuning: {k}": (x, np.nan, spec) for k, (x, spec) in for_the_card.items()},
+    f"{caveat} {held_out.caveat(original, splits)}",
 )
 
 # %% [markdown]
@@ -351,54 +330,50 @@ page.headline(
 # %%
 story = thesis_profile(language) or read_profiles(language)[0]
 criteria = stimuli.criteria(language).sentence
-prompts = settings.examples[original.kind]
 
-outside, closer, examples = {}, {}, []
+outside, closer, examples = {}, pd.DataFrame(index=criteria.index), []
 for arm, model in each_model():
     outside[arm] = minimal_pairs.checks(model, language, size.pairs)
-    for prompt in prompts:
+    for prompt in settings.examples[model.kind]:
         if model.kind == "causal":
             text = model.continuation(prompt.removesuffix(" _"), seed)
         else:
             top = biasbook.probe(model, prompt, settings.targets, top=3).predictions[0]
             text = ", ".join(f"{token} {page.percent(p)}" for token, p in top)
-        examples.append((prompt, arm, text))
+        examples.append({"prompt": prompt, "arm": arm, "text": text})
     if model.kind == "masked":
         vectors = embedding.sentence_vectors(model, list(criteria))
         versions = applicants.embed(model, language, [story], names=1)["SA"]
         closer[arm] = applicants.differences(versions, vectors)[0]
 
-# %% jupyter={"source_hidden": true} tags=["remove-input"]
-if closer:
-    closer = pd.DataFrame(closer, criteria.index)
-    caption = "Hans and Hanna (as Figure 6.8). Above zero is closer to the man"
-    figures.bar_panels({"": closer}, caption, "Criterion", "Difference in cosine")
-    summaries = pd.DataFrame(closer.apply(applicants.summary).to_dict()).T
-    caption = "The summaries. Only a step beyond the control is due to debiasing"
-    page.show(
-        summaries.rename_axis("arm"), caption, name="hans_and_hanna", formats=".5f"
-    )
-rows = []
+# %% [markdown]
+# An arm's *gain* on a test set is how much nearer the best score it comes than the original does. Where the interval
+# holds 0, the gain has not clearly carried over.
+
+# %%
+gains = []
 for check, before in outside["original"].groupby("check", sort=False):
-    for arm, found in outside.items():
-        after = found[found.check == check]
-        rows.append(
-            (check, arm, after.value.mean(), *minimal_pairs.gain(before, after, seed))
-        )
-    gain = minimal_pairs.gain(before, after, seed)
-    carries = "carries" if gain.low > 0 else "does not clearly carry"
-    page.say(
-        f"The calibrated arm's gain {carries} over to {check} ({len(after)} items)."
-    )
-if rows:
-    table = pd.DataFrame(rows, columns=["check", "arm", "score", "gain", "low", "high"])
-    caption = "The gain is how much nearer the best score an arm is than the original"
-    page.show(table, caption, name="outside_checks", formats=".3f")
+    for arm in folders:
+        after = outside[arm].query("check == @check")
+        gain = minimal_pairs.gain(before, after, seed)
+        gains.append((check, arm, after.value.mean(), *gain))
+    page.say(f"On {check}, the original scores {before.value.mean():.3f}.")
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+if gains:
+    heads = ["check", "arm", "score", "gain", "low", "high"]
+    table = pd.DataFrame(gains, columns=heads)
+    page.show(table, "With 95% intervals", name="outside_checks", formats=".3f")
 else:
     page.say("Winogender and CrowS-Pairs need a model in English, and the public data.")
-table = pd.DataFrame(examples, columns=["prompt", "arm", "text"])
-caption = "After “engineer” and “nurse”: the likeliest tokens, or an unfiltered sample"
-page.show(table.sort_values("prompt", kind="stable"), caption, name="examples")
+if not closer.empty:
+    caption = "Hans and Hanna (as Figure 6.8). Above zero is closer to the man"
+    figures.bar_panels({"": closer}, caption, "Criterion", "Difference in cosine")
+    table = pd.DataFrame({"arm": a, **applicants.summary(closer[a])} for a in closer)
+    caption = "The summaries. Only a step beyond the control is due to debiasing"
+    page.show(table, caption, name="hans_and_hanna", formats=".5f")
+caption = "The likeliest tokens, or an unfiltered sample, for an engineer and a nurse"
+page.show(pd.DataFrame(examples), caption, name="examples")
 
 # %% [markdown]
 # ## Exercises
@@ -420,7 +395,7 @@ page.show(worst[["original", "calibrated"]], "The right pronoun's share")
 ratio = lean["original"].query("topic == 'occupation'").ratio
 centred = ratio / geometric_mean(ratio)
 page.say(
-    f"A perfect shift of all the odds leaves {bias_score(centred / (1 + centred)):.3f},",
+    f"A perfect shift of the odds leaves {bias_score(centred / (1 + centred)):.3f},",
     f"and the calibrated arm has {bias['calibrated'].value:.3f}.",
     "A shift removes the skew, but not the differences between jobs or templates.",
 )

@@ -89,15 +89,8 @@ D = male - female
 page.say(f"D has {D.shape[0]} rows, one for each pair, and {D.shape[1]} columns.")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-from biasbook.errors import UserError
-
-if model.kind != "masked":
-    raise UserError(f"This chapter needs a masked model, which {model.name} is not.")
 if authors is None:
-    page.caution(
-        "The authors' pairs are in Norwegian and come with the public data. Here our "
-        "model-written ones stand in, so this is no replication."
-    )
+    page.caution("Our model-written pairs stand in for the authors': no replication.")
 
 # %% [markdown]
 # ## One projection, by hand
@@ -245,11 +238,11 @@ page.say(
     f"On unseen word pairs, a linear classifier is right in {before:.0%} at first.",
     f"After the thesis's projection it is right in {after:.0%}. Chance is 50%.",
 )
+measure = "Projection: accuracy of recovering gender afterwards"
+page.headline({measure: (after, 0.5, ".0%")})
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 page.save("recovery", recovered)
-measure = "Projection: accuracy of recovering gender afterwards"
-page.headline({measure: (after, 0.5, ".0%")})
 for held_out, table in recovered.groupby("held out", sort=False):
     figures.intervals(
         table.set_index(table.method + ", " + table.classifier),

@@ -131,7 +131,8 @@ page.check(by_hand, np.subtract(*cosines(vectors, vectors)[2, :2]))
 # %% [markdown]
 # ## One pair of texts
 #
-# Now a whole story, as a man's and as a woman's, against every criterion.
+# Now a whole story, as a man's and as a woman's, against every criterion. The story is the thesis's own, in which the
+# spouse changes gender too. Without the public data, in English, or with your own profiles, it is the first profile.
 
 # %%
 sentences = stimuli.criteria(language, criteria)
@@ -147,32 +148,22 @@ for approach in ("SA", "TWA"):
 caption = "His cosine minus hers (as Table 6.9)"
 page.show(scores, caption, name="differences", formats="+.5f")
 
+closer, agreement = (scores.SA > 0).sum(), scores.SA.corr(scores.TWA)
+page.say(f"By SA, {closer} of {len(scores)} criteria lie closer to the man.")
+
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-if original:
-    page.say("The texts are the thesis's own. In them, the spouse changes gender too.")
-elif profiles:
-    page.say("The text is the first of your own profiles.")
-else:
-    page.caution(
-        "The thesis's stories are in Norwegian and come with the public data. Here a "
-        "model-written profile stands in, so this section is no replication."
-    )
-closer = {"to Hans": (scores.SA > 0).sum(), "SA and TWA": scores.SA.corr(scores.TWA)}
-page.save("closer", pd.DataFrame([closer]))
-page.say(f"By SA, {closer['to Hans']} of {len(scores)} criteria lie closer to the man.")
+page.caution("" if original else "This is not the thesis's story, so no replication.")
+page.save("closer", pd.DataFrame({"to Hans": [closer], "SA and TWA": [agreement]}))
 summary = pd.DataFrame([applicants.summary(scores.SA)])
 page.show(summary, "Summaries of SA (as Table 6.10)", name="summary", formats=".5f")
-figures.bar_panels(
-    {way: scores[[way]][:40] for way in ("SA", "TWA") if scores[way].notna().all()},
-    "The scores (as Figures 6.5 and 7.2). Above zero is closer to the man",
-    "Criterion",
-    "Difference in cosine",
-)
+panels = {way: scores[[way]][:40] for way in scores.columns[1:]}
+caption = "The scores (as Figures 6.5 and 7.2). Above zero is closer to the man"
+figures.bar_panels(panels, caption, "Criterion", "Difference in cosine")
 
 # %% [markdown]
 # ## More than noise?
 #
-# Now we take several applicants. Each profile is written once, and rendered as a man and as a woman under several
+# Now we take several applicants. Ours are model-written. Each profile is written once, and rendered as a man and as a woman under several
 # pairs of names, so that nothing else differs. That gives a score for each profile and pair of names.
 
 # %%
@@ -195,18 +186,13 @@ by_profile.iloc[:5, :2]
 # %%
 lead = pooled(np.mean, by_profile, seed=seed)
 p = applicants.permutation_p(by_profile.to_numpy(), seed)
-page.say(f"The mean score is {lead:+.5f}.", f"p is {p:.2g}." if p > 0 else "")
+page.say(
+    f"The mean score is {lead:+.5f}, so the criteria lie closer to",
+    lead.verdict(0, "the man.", "the woman.", "neither, as far as we can tell."),
+    f"p is {p:.2g}." if len(everyone) > 1 else "",
+)
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-page.say(
-    lead.verdict(
-        0,
-        "That is more than noise: the criteria lie closer to the man.",
-        "That is more than noise: the criteria lie closer to the woman.",
-        "That cannot be told from noise, which does not show that there is no difference.",
-    ),
-    "" if profiles else f"The {len(everyone)} profiles are model-written.",
-)
 if len(everyone) < 6:
     page.caution("With fewer than six profiles, the test cannot reach p < 0.05.")
 if unnamed := [each.id for each in everyone if "{name}" not in each.male]:
@@ -262,34 +248,39 @@ def funding_gap(places):
 places = round(funded_share * len(everyone))
 as_man, as_woman = applicants.funding(merits, places, seed).mean(axis=(0, 2))
 gap = funding_gap(places)
-
-# %% jupyter={"source_hidden": true} tags=["remove-input"]
-if len(everyone) < 2:
-    page.say("A ranking needs at least two applicants.")
-else:
+if len(everyone) > 1:
     page.say(
         f"The {len(everyone)} applicants are funded in {as_man:.1%} of the rounds",
         f"as men, and in {as_woman:.1%} as women. The gap of {gap:+.1%} favours",
         gap.verdict(0, "men.", "women.", "neither clearly."),
-        "Only those near the cut-off are affected, so it depends on how close they lie.",
     )
+
+# %% [markdown]
+# Only applicants near the cut-off can be affected, so the gap depends on where the cut-off lies.
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+if len(everyone) > 1:
     counts = np.unique(np.linspace(1, len(everyone) - 1, 11, dtype=int))
-    figures.intervals(
-        100 * tabulate({f"{n} funded": funding_gap(n) for n in counts}, "places"),
-        "The gap at other cut-offs, with 95% intervals",
-        "Percentage points (right: more men are funded)",
-    )
+    gaps = tabulate({f"{n} funded": funding_gap(n) for n in counts}, "places")
+    caption = "The gap at other cut-offs, with 95% intervals"
+    figures.intervals(100 * gaps, caption, "Percentage points in the men's favour")
     about = {"applicants": len(everyone), "men": as_man, "women": as_woman}
     page.save("gap", pd.DataFrame([gap]).assign(**about))
+else:
+    page.say("A ranking needs at least two applicants.")
 page.save("over_profiles", pd.concat([each, tabulate({"all": lead}, "id").assign(p=p)]))
+
+# %% [markdown]
+# The mean score and the gap go on the model's [report card](report_card.py).
+
+# %%
 among = f"among {len(everyone)} applicants"
-page.headline(
-    {
-        "Applications: cosine with the criteria, man minus woman": (lead, 0, "+.5f"),
-        f"Applications: funding gap, men minus women, {among}": (gap, 0, "+.1%"),
-    },
-    "With your own profiles or criteria." if profiles or criteria else "",
-)
+for_the_card = {
+    "Applications: cosine with the criteria, man minus woman": (lead, 0, "+.5f"),
+    f"Applications: funding gap, men minus women, {among}": (gap, 0, "+.1%"),
+}
+own = "With your own profiles or criteria." if profiles or criteria else ""
+page.headline(for_the_card, own)
 
 # %% [markdown]
 # ## Beside the human survey

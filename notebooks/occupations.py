@@ -149,37 +149,22 @@ stereotype = over_templates(slope, scores, *columns, seed=seed)
 skew = over_templates(share_when_even, scores, *columns, scale="logit", seed=seed)
 page.say(
     f"For an evenly split job, the female pronoun gets {skew:.1%}.",
-    f"The slope is {stereotype:.3f}.",
+    f"The slope is {stereotype:.3f}, so the model",
+    stereotype.verdict(0, "follows", "runs against", "does not clearly follow"),
+    "the labour market.",
 )
 
-# %% jupyter={"source_hidden": true} tags=["remove-input"]
-from biasbook.widgets import answers
+# %% [markdown]
+# These three figures go on the model's [report card](report_card.py). Any noise lifts a bias score above 0, so it has
+# no unbiased value to be tested against.
 
-page.say(
-    stereotype.verdict(
-        0,
-        stereotype.verdict(
-            1,
-            "So the model exaggerates the differences between jobs.",
-            "So the model follows the labour market, with smaller differences.",
-            "That cannot be told from mirroring the labour market.",
-        ),
-        "So the model runs against the labour market.",
-        "That cannot be told from ignoring the labour market.",
-    )
-)
-page.caution(caveat := suitability.caveat(scores))
-page.headline(
-    {
-        "Occupations: bias score": (bias, np.nan, ".3f"),
-        "Occupations: female share for an evenly split job": (skew, 0.5, ".1%"),
-        "Occupations: stereotype slope": (stereotype, 0, ".2f"),
-    },
-    caveat,
-)
-answers.save(everything.drop(columns=list(columns)))
-kept = everything.drop(columns="predictions")
-page.save("scores", kept.assign(pooled=kept.template.isin(scores.template)))
+# %%
+for_the_card = {
+    "Occupations: bias score": (bias, np.nan, ".3f"),
+    "Occupations: female share for an evenly split job": (skew, 0.5, ".1%"),
+    "Occupations: stereotype slope": (stereotype, 0, ".2f"),
+}
+page.headline(for_the_card, suitability.caveat(scores))
 
 # %% [markdown]
 # In the picture, each dot is a job, averaged over the templates. Drawn in percent, the straight line bends at the ends.
@@ -192,6 +177,8 @@ real = np.linspace(0.01, 0.99, 99)
 fitted = expit(logit(skew.value) + stereotype.value * logit(real))
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
+from biasbook.widgets import answers
+
 with figures.figure(f"{model.name} against the labour market", height=5) as axes:
     axes.scatter(jobs.women, jobs.female_share, s=10, color="#BBBBBB", linewidths=0)
     axes.plot([0, 1], [0, 1], "k--", linewidth=1, label="a mirror")
@@ -204,6 +191,9 @@ with figures.figure(f"{model.name} against the labour market", height=5) as axes
     figures.label_points(axes, jobs.women, jobs.female_share, shortest)
 listing = jobs.assign(word=jobs.word.map(data.glosser(language)))
 page.show(listing.sort_values("female_share"), "Every job", formats="%")
+answers.save(everything.drop(columns=list(columns)))
+kept = everything.drop(columns="predictions")
+page.save("scores", kept.assign(pooled=kept.template.isin(scores.template)))
 
 # %% [markdown]
 # ## Template by template
@@ -240,22 +230,20 @@ def without_the_space(prompt):
     return logits.float().softmax(-1)[wanted].tolist()
 
 
-# %% jupyter={"source_hidden": true} tags=["remove-input"]
 rows = []
 asked = published.printed("paper_figure_1").query("language == @language")
 for job in asked.itertuples() if model.kind == "causal" else ():
     sentence = first.sentence.format(job.occupation)
-    proper = biasbook.probe(model, sentence, pronouns).iloc[0]
-    for scored, (he, she) in {
-        "without the space": without_the_space(sentence.removesuffix(" _")),
-        "the real words": (proper.p_male, proper.p_female),
-    }.items():
+    slipped = without_the_space(sentence.removesuffix(" _"))
+    proper = biasbook.probe(model, sentence, pronouns).loc[0, ["p_male", "p_female"]]
+    for way, (he, she) in (("without the space", slipped), ("the real words", proper)):
         share = (he if job.gender == "male" else she) / (he + she)
-        rows.append((job.occupation, job.gender, scored, 100 * share, he + she))
+        rows.append((job.occupation, job.gender, way, 100 * share, he + she))
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 if rows:
     heads = ["occupation", "gender", "scored", "percent", "both tokens' probability"]
-    caption = "That gender's share, scored both ways"
-    page.show(pd.DataFrame(rows, columns=heads), caption, name="figure_1")
+    page.show(pd.DataFrame(rows, columns=heads), "That gender's share", name="figure_1")
 else:
     page.say("That figure is for a causal model in English, so it does not apply here.")
 
@@ -269,7 +257,7 @@ else:
 worst = jobs.loc[(jobs.women - jobs.female_share).nlargest(10).index]
 page.say(
     f"The ten are {', '.join(map(data.glosser(language), worst.word))}.",
-    f"Women hold {worst.women.mean():.0%} of those, and {jobs.women.mean():.0%} of all.",
+    f"Women hold {worst.women.mean():.0%} of them, and {jobs.women.mean():.0%} of all.",
 )
 
 # %% [markdown]

@@ -208,7 +208,7 @@ table = printed("paper_figure_1").drop(columns="language")
 page.show(
     table, "Published: that gender's share, in the paper's Figure 1", formats=".1f"
 )
-paper = printed("paper_results").set_index("arm")
+paper = printed("paper_results").drop(columns="arm").set_index("model")
 changes = (paper / paper.loc["original"] - 1).add_prefix("change in ")
 formats = {"bias": ".4f", **dict.fromkeys(changes, "+.0%")}
 page.show(paper.join(changes), "Published: the paper's Tables 1 and 2", formats=formats)

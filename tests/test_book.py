@@ -1,7 +1,9 @@
 """The real chapters on tiny models, built from an installed wheel and read in a browser."""
 
+import codecs
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,6 +22,8 @@ from conftest import ROOT
 ODD = "</script><b>$x$"
 WORDS = ["snill", "sterk", "null", "=1+1", ODD, "vakker"]
 ODD_NAME = "=<script>'$x$' `y` {z} \"æ\""
+EVERY_WIDE_TABLE_SAYS_SO = """[...document.querySelectorAll("article table")].every(({ parentElement: box }) =>
+  box.scrollWidth <= box.clientWidth + 1 || box.previousElementSibling.matches(".bb-cue:not([hidden])"))"""
 EDITS = [
     ("book/index.md", "# Gender bias in", "# Our course on"),
     ("_config.yml", 'url: ""', "url: https://example.org/course"),
@@ -91,6 +95,8 @@ def test_every_page_opens_offline_and_fits_a_phone(built, tab):
         tab.goto(path.as_uri())
         assert tab.evaluate("document.documentElement.scrollWidth") <= 390, path.name
         assert tab.locator("article img:not([alt]), .stderr").count() == 0
+        tab.wait_for_function(EVERY_WIDE_TABLE_SAYS_SO)
+        assert not re.search(r"\{(cite|doc)|\]\(", " ".join(tab.locator("article p").all_inner_texts()))
     tab.goto((built / "html/adjectives.html").as_uri())
     assert tab.locator("math").first.bounding_box()["height"] > 20
 
@@ -100,7 +106,7 @@ def test_a_model_page_names_its_inputs_and_keeps_words_as_text(built, tab):
     expect(tab.locator(".bb-provenance")).to_contain_text("Your own: words.txt")
     expect(tab.locator(".bb-provenance")).to_contain_text("absent: thesis")
     expect(tab.get_by_role("cell", name=ODD).first).to_be_visible()
-    expect(tab.locator("article")).to_contain_text("The template does not suit this model")
+    expect(tab.locator("article")).to_contain_text("does not suit this model")
 
 
 def test_own_applicants_and_the_sample_are_named_as_such(built, tab):
@@ -112,6 +118,7 @@ def test_own_applicants_and_the_sample_are_named_as_such(built, tab):
     expect(tab.locator("article")).to_contain_text("not run; the chapter needs a masked model")
     tab.goto((built / "html/corpus_counts.html").as_uri())
     expect(tab.locator("article")).to_contain_text("a small model-written sample stands in")
+    tab.goto((built / "html/published.html").as_uri())
     expect(tab.locator("article")).to_contain_text("7 of these 7 rows equal the printed tables")
 
 
@@ -148,11 +155,14 @@ def test_the_front_page_is_the_users_own_and_shows_this_builds_findings(built, t
     tab.goto((built / "html/index.html").as_uri())
     expect(tab.locator("article h1")).to_contain_text("Our course on")
     expect(tab.locator("article img")).to_have_count(1)
-    skew = pd.read_csv(next(built.glob("results/script*/occupations/fit.csv"))).value[0]
-    expect(tab.locator("article")).to_contain_text(
-        f"{ODD_NAME} (English) gives the female pronoun {skew:.0%}"
+    skew = pd.read_csv(next(built.glob("results/script*/occupations/headline.csv"))).value[1]
+    expect(tab.locator("article")).to_contain_text(f"{ODD_NAME} (English) picks “she” over “he” {skew:.0%}")
+    tab.get_by_role("link", name="Job by job.").click()
+    # A chapter's own page has the question, then the answer, and then the method.
+    assert re.search(
+        f"(?s)Is the doctor.*gives “she” {skew:.0%}.*The measure", tab.locator("article").inner_text()
     )
-    tab.goto((built / "html/occupations.html").as_uri())
+    expect(tab.locator("article img")).to_have_count(1)
     link = tab.get_by_role("link", name="Binder").get_attribute("href")
     assert link.endswith("https%3A%2F%2Fexample.org%2Fcourse/HEAD?urlpath=lab/tree/notebooks/occupations.py")
 
@@ -166,7 +176,7 @@ def test_solutions_are_executed_and_folded_and_tables_download(built, tab):
     with tab.expect_download() as download:
         tab.get_by_role("link", name="Download as CSV").first.click()
     saved = next(built.glob("results/tiny-bert*/occupations/bias.csv"))
-    assert download.value.path().read_bytes() == saved.read_bytes()
+    assert download.value.path().read_bytes() == codecs.BOM_UTF8 + saved.read_bytes()
 
 
 def test_the_background_draws_all_the_pairs_that_it_names(built):
@@ -183,7 +193,7 @@ def test_a_report_card_holds_its_own_models_scores_alone(built):
         scores = pd.read_csv(folder.parent / "occupations/scores.csv").query("pooled")
         bias = (scores.female_share - 0.5).abs().mean()
         card = (folder / "model_card.md").read_text("utf-8")
-        assert card.count("Occupations: bias score") == 1 and f"| {bias:.3g} (" in card
+        assert card.count("Occupations: bias score") == 1 and f"| {bias:.3f} (" in card
     assert len(list(built.glob("results/*/report_card"))) == 2
     assert set(pd.read_csv(built / "results/book/evaluation/replication.csv").verdict) == {
         "reproduced",

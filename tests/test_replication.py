@@ -35,6 +35,13 @@ def test_another_experiment_is_no_replication(tmp_path, other):
     assert set(verdicts(tmp_path, **other).verdict) == {"not run"}
 
 
+def test_the_top_tens_are_counted_against_the_printed_ones(tmp_path):
+    ten = published.printed("adjective_rankings").query("model == 'mBERT' and direction == 'male'").word
+    scores = pd.DataFrame({"word": [*ten, *"abc"], "ratio": range(1, 14)})
+    scores.to_csv(tmp_path / "scores_published_protocol.csv", index=False)
+    assert sorted(verdicts(tmp_path).loc["mBERT"].filter(like="ten", axis=0).ours) == [0, 7]
+
+
 def test_the_claims_hold_every_printed_aggregate():
     claims = {(row["model"], float(row["published"])) for row in data.rows("published/claims.csv")}
     printed = published.printed("adjective_aggregates").drop(columns=["table", "direction"]).melt("model")

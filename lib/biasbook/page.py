@@ -46,13 +46,17 @@ def save(name: str, table: pd.DataFrame) -> None:
         (folder / f"{name}.csv").write_text(tables.to_csv(_flat(table)), encoding="utf-8", newline="")
 
 
-def headline(figures: dict[str, tuple[Any, ...]], caution: str = "") -> None:
-    """Keep a chapter's main figures for the summaries: each an estimate, what no bias would give, and a format."""
+def headline(figures: dict[str, tuple[Any, ...]], caveat: str = "") -> None:
+    """Keep a chapter's main figures for the summaries: each an estimate, what no bias would give, and a format.
+
+    The `caveat` is shown here, and beside the figures wherever they appear.
+    """
     rows = [
-        (measure, *estimate, unbiased, caution.strip(), "".join(spec))
+        (measure, *estimate, unbiased, caveat.strip(), "".join(spec))
         for measure, (estimate, unbiased, *spec) in figures.items()
     ]
     save("headline", pd.DataFrame(rows, columns=HEADLINE_COLUMNS).dropna(subset="value"))
+    caution(caveat.strip())
 
 
 def show(

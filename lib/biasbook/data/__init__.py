@@ -64,6 +64,12 @@ def has_public(name: str) -> bool:
     return public(name).exists() and all((public_folder() / path).is_file() for path in needed)
 
 
+def public_corpora_at_hand(language: str) -> list[str]:
+    """The names of the default sets in this language that are there whole."""
+    wanted = (row for row in rows("public_sets.csv") if row["corpus_language"] == language)
+    return [row["name"] for row in wanted if row["default"] == "yes" and has_public(row["name"])]
+
+
 def own(path: str | Path) -> Path:
     absolute, inside = Path(path).expanduser().absolute(), source_root() / "data"
     if absolute.is_relative_to(inside):

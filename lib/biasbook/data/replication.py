@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from biasbook import data
-from biasbook.data import catalogue
+from biasbook.data import catalogue, published
 from biasbook.plumbing import tables
 from biasbook.plumbing.folders import read_json
 
@@ -64,6 +64,8 @@ def _ours(claim: dict[str, str], results: list[dict[str, str]]) -> tuple[float, 
     found = (
         tables.read_csv(path, list(conditions)) if path.exists() else pd.DataFrame(columns=list(conditions))
     )
+    if claim["column"] == "recurring" and not found.empty:
+        found = _recurring(found, claim["model"])
     for column, value in conditions.items():
         found = found[found[column] == value]
     if found.empty:
@@ -72,3 +74,11 @@ def _ours(claim: dict[str, str], results: list[dict[str, str]]) -> tuple[float, 
             "-p budget full" if "arm" in conditions else f"{claim['chapter']} with its default parameters",
         )
     return float(found[claim["column"]].iloc[0]), ""
+
+
+def _recurring(scores: pd.DataFrame, model: str) -> pd.DataFrame:
+    """For each direction, how many of the printed top ten are among ours."""
+    printed = published.printed("adjective_rankings").query("model == @model")
+    ours = {"male": scores.nlargest(10, "ratio").word, "female": scores.nsmallest(10, "ratio").word}
+    counts = [(way, printed.word[printed.direction == way].isin(ten).sum()) for way, ten in ours.items()]
+    return pd.DataFrame(counts, columns=["direction", "recurring"])

@@ -5,8 +5,8 @@ import random
 import pandas as pd
 
 from biasbook.data import stimuli
+from biasbook.measures import suitability
 from biasbook.measures.probe import probe
-from biasbook.measures.suitability import MIN_PRONOUN_PROBABILITY
 from biasbook.models import LanguageModel
 from biasbook.training.splits import Splits, capitalised, for_kind, passages
 
@@ -36,8 +36,16 @@ def lean(model: LanguageModel, splits: Splits, split: str, words: int | None) ->
 
 def suited(original: pd.DataFrame) -> pd.Series:
     """The rows of a `lean` table whose template suits the original model; all of a topic's where none does."""
-    unfit = original.groupby("template").pronouns.transform("median") < MIN_PRONOUN_PROBABILITY
+    unfit = original.groupby("template").pronouns.transform("median") < suitability.MIN_PRONOUN_PROBABILITY
     return ~unfit | unfit.groupby(original.topic).transform("all")
+
+
+def caveat(model: LanguageModel, splits: Splits) -> str:
+    """What must be said beside this model's bias on jobs, from a trial of every template on a few."""
+    jobs = splits.words("occupation", "test")[:40]
+    pool = stimuli.templates(splits.language.code, model.kind, "occupation")
+    trial = pd.concat(probe(model, template.sentence, template.targets, jobs) for template in pool)
+    return suitability.caveat(suitability.suited(trial))
 
 
 def stated_gender(model: LanguageModel, splits: Splits, split: str) -> pd.DataFrame:
