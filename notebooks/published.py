@@ -209,6 +209,6 @@ page.show(
     table, "Published: that gender's share, in the paper's Figure 1", formats=".1f"
 )
 paper = printed("paper_results").drop(columns="arm").set_index("model")
-changes = (paper / paper.loc["original"] - 1).add_prefix("change in ")
+changes = (paper / paper.iloc[0] - 1).add_prefix("change in ")
 formats = {"bias": ".4f", **dict.fromkeys(changes, "+.0%")}
 page.show(paper.join(changes), "Published: the paper's Tables 1 and 2", formats=formats)
