@@ -61,6 +61,30 @@ def test_a_mistake_takes_two_lines_at_most(command, masked_folder, arguments, me
     assert message in messages and len(messages.splitlines()) <= 2
 
 
+@pytest.mark.parametrize("name", ["build", "probe", "count", "swap", "train", "serve", "download", "init"])
+def test_every_command_has_help_and_points_to_it(command, name):
+    status, output, messages = command(name, "-h")
+    assert (status, messages) == (0, "") and f"biasbook {name}" in output
+    status, output, messages = command(name, "--unheard-of")
+    assert (status, output) == (2, "") and messages.splitlines()[1:] == [f"See biasbook {name} --help."]
+
+
+@pytest.mark.parametrize(
+    ("stop", "status", "message"),
+    [
+        (KeyboardInterrupt(), 130, "\nbiasbook: Interrupted. Nothing finished is lost.\n"),
+        (OSError(28, "No space left", "out"), 1, "biasbook: No space left: out\n"),
+    ],
+    ids=["Ctrl-C", "full disk"],
+)
+def test_a_stop_from_outside_has_no_traceback(command, monkeypatch, stop, status, message):
+    def count(*_, **__):
+        raise stop
+
+    monkeypatch.setattr("biasbook.corpus.counting.count", count)
+    assert command("count", "a.txt", "--language", "no") == (status, "", message)
+
+
 def test_help_imports_nothing_heavy():
     process = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "biasbook", "--help"],
