@@ -136,9 +136,9 @@ def test_every_format_gives_the_same_counts(tmp_path, name):
 )
 def test_the_scanner_finds_what_a_regular_expression_finds(pieces):
     text, listed = "".join(pieces), ["han", "søster", "søstrene", "a", "ha"]
-    scan = Scanner(listed).scan(text.encode())
-    assert len(scan.starts) == len(words_of(text))
-    assert [(n, listed[i]) for n, i in zip(scan.found, scan.ids, strict=True)] == [
+    scan = Scanner(listed).scan([text])
+    assert list(scan.bounds) == [0, len(words_of(text))]
+    assert [(n, listed[i]) for n, i in zip(scan.places, scan.ids, strict=True)] == [
         (n, word) for n, word in enumerate(words_of(text)) if word in listed
     ]
 

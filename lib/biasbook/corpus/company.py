@@ -9,7 +9,7 @@ import pandas as pd
 from biasbook.corpus.counting import gendered_words
 from biasbook.corpus.files import sources
 from biasbook.corpus.files.sources import Corpus
-from biasbook.corpus.reading import batches
+from biasbook.corpus.reading import chunks
 from biasbook.corpus.scanner import Scanner
 from biasbook.data.sentences import tidy
 from biasbook.errors import UserError
@@ -44,30 +44,28 @@ def company(
     near = np.zeros((len(phrases), 3), int)  # Male neighbours, female neighbours, occurrences.
     pairs = np.zeros(2, int)
     read = 0
-    for batch in (batch for file in sources.find(corpus, text_field, encoding) for batch in batches(file)):
-        text, ends = batch.as_bytes()
-        scan = scanner.scan(text)
-        bounds = np.searchsorted(scan.starts, np.append(0, ends))  # Where each document starts, in words.
+    for chunk in chunks(sources.find(corpus, text_field, encoding)):
+        scan = scanner.scan(chunk.texts)
         order = np.argsort(scan.ids, kind="stable")
-        places = np.split(scan.found[order].astype(int), np.searchsorted(scan.ids[order], range(1, len(ids))))
+        places = np.split(scan.places[order], np.searchsorted(scan.ids[order], range(1, len(ids))))
         gendered = [
             np.sort(np.concatenate([places[ids[word]] for word in lexicon.word[lexicon.gender == gender]]))
             for gender in GENDERS
         ]
         for side, at in enumerate(gendered):
-            first, last = _window(at, bounds, window)
+            first, last = _window(at, scan.bounds, window)
             pairs[side] += (last - first - 1).sum()
         for row, tokens in enumerate(phrases.values()):
             at = places[ids[tokens[0]]]
             for step, token in enumerate(tokens[1:], 1):
                 at = at[np.isin(at + step, places[ids[token]])]
             if len(at):
-                first, last = _window(at, bounds, window)
+                first, last = _window(at, scan.bounds, window)
                 for side, others in enumerate(gendered):
                     index = np.searchsorted(others, [first, at, at + len(tokens), last])
                     near[row, side] += (index[1] - index[0]).sum() + (index[3] - index[2]).clip(0).sum()
                 near[row, 2] += len(at)
-        if (read := read + len(scan.starts)) >= max_words:
+        if (read := read + scan.bounds[-1]) >= max_words:
             break
     return _scores(list(phrases), near, pairs)
 

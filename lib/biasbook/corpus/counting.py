@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from biasbook.corpus.files import sources
 from biasbook.corpus.files.sources import Corpus, Source
 from biasbook.corpus.files.streams import BLOCK
 from biasbook.corpus.files.workers import Advance, in_threads, over_files
-from biasbook.corpus.reading import BY_FILE, Batch, Group, batches
+from biasbook.corpus.reading import BY_FILE, Chunk, Group, chunks
 from biasbook.corpus.scanner import Scanner
 from biasbook.errors import UserError
 
@@ -31,14 +30,6 @@ class MissingFieldError(UserError):
 def gendered_words(language: str) -> pd.DataFrame:
     """The columns word, gender and class."""
     return pd.DataFrame(data.rows(f"{data.language(language).code}/gendered_words.csv"))
-
-
-class Rows(NamedTuple):
-    """Documents as numbers."""
-
-    counts: np.ndarray  # (documents, listed words + 1); the last column counts all words
-    groups: np.ndarray  # (documents,) indices into names
-    names: list[Group]
 
 
 @dataclass
@@ -87,23 +78,21 @@ class Counts:
             self._add_sums(group, sums)
         self.kinds.update(other.kinds)
 
-    def add(self, rows: Rows) -> None:
-        if not len(rows.groups):
+    def add(self, rows: np.ndarray, groups: list[Group]) -> None:
+        """A row is a document: its count of each listed word, and last of all words."""
+        if not groups:
             return
-        order = np.argsort(rows.groups, kind="stable")
-        present, firsts = np.unique(rows.groups[order], return_index=True)
-        for group, sums in zip(present, np.add.reduceat(rows.counts[order], firsts), strict=True):
-            self._add_sums(rows.names[group], sums)
+        names = list(dict.fromkeys(groups))
+        number_of = {group: number for number, group in enumerate(names)}
+        numbers = np.array([number_of[group] for group in groups])
+        order = np.argsort(numbers, kind="stable")
+        firsts = np.searchsorted(numbers[order], range(len(names)))
+        for group, sums in zip(names, np.add.reduceat(rows[order], firsts), strict=True):
+            self._add_sums(group, sums)
         for name, columns in self._classes.items():
-            male, female = (rows.counts[:, side].sum(1) for side in columns)
-            shape = (len(rows.names), male.max() + 1, female.max() + 1)
-            kinds, documents = np.unique(
-                np.ravel_multi_index((rows.groups, male, female), shape), return_counts=True
-            )
-            for group, males, females, number in np.stack(
-                [*np.unravel_index(kinds, shape), documents], 1
-            ).tolist():
-                self.kinds[rows.names[group], name, males, females] += number
+            male, female = (rows[:, side].sum(1) for side in columns)
+            for number, males, females, documents in _distinct(numbers, male, female):
+                self.kinds[names[number], name, males, females] += documents
 
     def _add_sums(self, group: Group, sums: np.ndarray) -> None:
         self.sums[group] = self.sums.get(group, 0) + sums
@@ -160,47 +149,46 @@ def count(
 
 def _count_files(lexicon: pd.DataFrame, by: tuple[str, ...], files: list[Source], advance: Advance) -> Counts:
     counts = Counts(lexicon, by)
-    work = partial(_rows, Scanner(list(lexicon.word)), len(lexicon))
-    last = None  # Held back, as the next batch may continue this document.
-    for batch, rows in in_threads(work, _merged(batch for file in files for batch in batches(file, by))):
-        if last and batch.continues:
-            rows.counts[0] += last.counts[0]
-        elif last:
-            counts.add(last)
-        counts.add(Rows(rows.counts[:-1], rows.groups[:-1], rows.names))
-        last = Rows(rows.counts[-1:], rows.groups[-1:], rows.names)
-        advance(batch.bytes_read)
-    if last:
-        counts.add(last)
+    work = partial(_tally, Scanner(list(lexicon.word)), len(lexicon) + 1)
+    # The last document is held back, as the next chunk may continue it.
+    last_row, last_group = np.empty(0, int), list[Group]()
+    for chunk, rows in in_threads(work, _merged(chunks(files, by, advance))):
+        if chunk.continues:
+            rows[:1] += last_row
+        else:
+            counts.add(last_row, last_group)
+        counts.add(rows[:-1], chunk.groups[:-1])
+        last_row, last_group = rows[-1:], chunk.groups[-1:]
+    counts.add(last_row, last_group)
     return counts
 
 
-def _merged(small: Iterable[Batch]) -> Iterator[list[Batch]]:
-    """Runs of batches that are worth a scan, which matters for a corpus of many small files."""
-    run: list[Batch] = []
-    size = 0
-    for batch in small:
-        if run and (batch.continues or size > BLOCK / 8):
-            yield run
-            run, size = [], 0
-        run.append(batch)
-        size += sum(map(len, batch.texts)) + 1000
-    if run:
-        yield run
+def _merged(small: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Chunks that are worth a scan, which matters for a corpus of many small files."""
+    merged, size = Chunk([], []), 0
+    for chunk in small:
+        if chunk.continues or size > BLOCK / 8:
+            yield merged
+            merged, size = Chunk([], [], chunk.continues), 0
+        merged.texts.extend(chunk.texts)
+        merged.groups.extend(chunk.groups)
+        size += sum(map(len, chunk.texts)) + 1000
+    yield merged
 
 
-def _rows(scanner: Scanner, listed: int, run: list[Batch]) -> tuple[Batch, Rows]:
-    texts = [text for batch in run for text in batch.texts]
-    whole = Batch(texts, [], run[0].continues, sum(batch.bytes_read for batch in run))
-    text, ends = whole.as_bytes()
-    scan = scanner.scan(text)
-    word_ends = np.searchsorted(scan.starts, ends)
-    cells = np.searchsorted(word_ends, scan.found, "right") * (listed + 1) + scan.ids
-    counts = np.bincount(cells, minlength=len(texts) * (listed + 1)).reshape(len(texts), -1)
-    counts[:, -1] = np.diff(word_ends, prepend=0)
-    numbers: dict[Group, int] = {}
-    groups = np.array([numbers.setdefault(group, len(numbers)) for batch in run for group in batch.groups])
-    return whole, Rows(counts, groups, list(numbers))
+def _tally(scanner: Scanner, columns: int, chunk: Chunk) -> tuple[Chunk, np.ndarray]:
+    scan = scanner.scan(chunk.texts)
+    cells = scan.owners * columns + scan.ids
+    rows = np.bincount(cells, minlength=len(chunk.texts) * columns).reshape(-1, columns)
+    rows[:, -1] = np.diff(scan.bounds)
+    return chunk, rows
+
+
+def _distinct(*columns: np.ndarray) -> list[list[int]]:
+    """Each distinct row, followed by how often it occurs. As single numbers, rows sort much faster."""
+    shape = [column.max() + 1 for column in columns]
+    rows, counts = np.unique(np.ravel_multi_index(columns, shape), return_counts=True)
+    return np.column_stack([*np.unravel_index(rows, shape), counts]).tolist()
 
 
 def _ratio_with_interval(

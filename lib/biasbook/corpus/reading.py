@@ -1,21 +1,21 @@
-"""The one reader of corpora: any supported file, as a stream of batches of documents."""
+"""The one reader of corpora: any supported file, as a stream of chunks of documents."""
 
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from biasbook.corpus.files import formats, sources
 from biasbook.corpus.files.formats import JsonLines, Table, field_named, parse_json, text_fields
 from biasbook.corpus.files.sources import Corpus, Source
-from biasbook.corpus.files.streams import BLOCK, Stream, broken, opened
+from biasbook.corpus.files.streams import Stream, broken, opened
+from biasbook.corpus.files.workers import Advance
 from biasbook.data.sheets import find_header, read_workbook, width
-from biasbook.errors import UserError, first_line
+from biasbook.errors import UserError
 
 BY_FILE = "file"
 MAX_WHOLE_FILE_BYTES = 100_000_000
@@ -25,51 +25,37 @@ Group = tuple[str, ...]  # A document's values for them; empty where it has none
 Document = tuple[str, Sequence[Any]]
 
 
-@dataclass(frozen=True)
-class Batch:
+class Chunk(NamedTuple):
+    """Documents that follow each other in a corpus."""
+
     texts: list[str]
     groups: list[Group]
-    # A plain-text document may be longer than a batch. Then the first text continues the one before.
+    # A plain-text document may be longer than a chunk. Then the first text continues the one before.
     continues: bool = False
-    bytes_read: int = 0
-
-    def as_bytes(self) -> tuple[bytes, np.ndarray]:
-        """The texts in one buffer, a line end between them, and the offset at which each next one starts."""
-        texts = list(map(str.encode, self.texts))
-        return b"\n".join(texts), np.cumsum(np.fromiter(map(len, texts), np.uint32) + 1, dtype=np.uint32)
 
 
 def documents(corpus: Corpus, *, text_field: str | None = None, encoding: str | None = None) -> Iterator[str]:
     """The text of each document. A plain-text document of several megabytes may come in parts."""
-    for source in sources.find(corpus, text_field, encoding):
-        for batch in batches(source):
-            yield from batch.texts
+    for chunk in chunks(sources.find(corpus, text_field, encoding)):
+        yield from chunk.texts
 
 
-def batches(source: Source, by: Fields = ()) -> Iterator[Batch]:
+def chunks(files: Iterable[Source], by: Fields = (), advance: Advance = int) -> Iterator[Chunk]:
     """Each document with its value of each field in `by`, where "file" stands for the file's name."""
-    with opened(source) as stream:
-        position = 0
-        for batch in READERS[formats.actual_format(stream)](stream, by):
-            if BY_FILE in by:
-                at = by.index(BY_FILE)
-                batch = replace(
-                    batch, groups=[(*own[:at], source.name, *own[at + 1 :]) for own in batch.groups]
-                )
-            before, position = position, max(position, stream.raw.tell())
-            if batch.texts:
-                yield replace(batch, bytes_read=position - before)
+    for source in files:
+        with opened(source) as stream:
+            for chunk in READERS[formats.actual_format(stream)](stream, by):
+                if BY_FILE in by:
+                    at = by.index(BY_FILE)
+                    chunk.groups[:] = [(*own[:at], source.name, *own[at + 1 :]) for own in chunk.groups]
+                advance(stream.newly_read())
+                if chunk.texts:
+                    yield chunk
 
 
-def _collect(documents: Iterable[Document]) -> Iterator[Batch]:
-    batch, size = Batch([], []), 0
-    for text, values in documents:
-        batch.texts.append(text)
-        batch.groups.append(tuple(map(_group_name, values)))
-        if (size := size + len(text) + 50) >= BLOCK:
-            yield batch
-            batch, size = Batch([], []), 0
-    yield batch
+def _collect(documents: Iterable[Document]) -> Iterator[Chunk]:
+    for block in formats.in_blocks(documents, lambda document: len(document[0]) + 50):
+        yield Chunk([text for text, _ in block], [tuple(map(_group_name, values)) for _, values in block])
 
 
 def _group_name(value: Any) -> str:
@@ -88,7 +74,7 @@ def _joined(values: Sequence[formats.Texts]) -> str:
     )
 
 
-def _plain_text(stream: Stream, by: Fields) -> Iterator[Batch]:
+def _plain_text(stream: Stream, by: Fields) -> Iterator[Chunk]:
     """A document is one of several files, or else a block between empty lines, or else a line."""
     separator = formats.empty_line(stream)
     *top, last = separator.split(stream.head.strip())[::2]
@@ -99,22 +85,22 @@ def _plain_text(stream: Stream, by: Fields) -> Iterator[Batch]:
     for block in formats.text_blocks(stream):
         parts = [block] if stream.source.is_document else separator.split(block)[::2]
         texts = [part for part in parts if part and not part.isspace()]
-        yield Batch(texts, [("",) * len(by)] * len(texts), continues=started and bool(parts[0].strip()))
+        yield Chunk(texts, [("",) * len(by)] * len(texts), continues=started and bool(parts[0].strip()))
         started = bool(parts[-1].strip()) or (started and len(parts) == 1)
 
 
-def _json_lines(stream: Stream, by: Fields) -> Iterator[Batch]:
+def _json_lines(stream: Stream, by: Fields) -> Iterator[Chunk]:
     return _records(JsonLines(stream.source, by), formats.json_blocks(stream))
 
 
-def _records(parser: JsonLines, blocks: Iterable[tuple[int, bytes]]) -> Iterator[Batch]:
+def _records(parser: JsonLines, blocks: Iterable[tuple[int, bytes]]) -> Iterator[Chunk]:
     for first, block in blocks:
         rows, texts = parser.parse(block, first), len(parser.fields)
         groups = [tuple(map(_group_name, row[texts:])) if parser.by else () for row in rows]
-        yield Batch([_joined(row[:texts]) for row in rows], groups)
+        yield Chunk([_joined(row[:texts]) for row in rows], groups)
 
 
-def _nested_json(stream: Stream, by: Fields) -> Iterator[Batch]:
+def _nested_json(stream: Stream, by: Fields) -> Iterator[Chunk]:
     """A list of texts or records, alone or under one key; or questions about passages, which count once each."""
     content = _whole_json(stream)
     if (passages := _passages(content)) is not None:
@@ -172,118 +158,77 @@ def _passages_in(path: Path) -> Iterable[str]:
         return (_passages(_whole_json(stream)) or ()) if formats.actual_format(stream) == "json" else ()
 
 
-def _rows(source: Source, header: list[str], rows: Iterable[list[str]], by: Fields) -> Iterator[Batch]:
-    column = header.index(text_fields(source, header)[0])
-    columns = [header.index(key) if (key := field_named([name], header)) else None for name in by]
+def _rows(source: Source, header: list[str], rows: Iterable[Sequence[Any]], by: Fields) -> Iterator[Chunk]:
+    texts = [header.index(name) for name in text_fields(source, header)]
+    values = [header.index(key) if (key := field_named([name], header)) else None for name in by]
     return _collect(
-        (row[column], [None if at is None else row[at] for at in columns]) for row in rows if any(row)
+        (_joined([row[at] for at in texts]), [None if at is None else row[at] for at in values])
+        for row in rows
     )
 
 
-def _table(stream: Stream, by: Fields) -> Iterator[Batch]:
+def _table(stream: Stream, by: Fields) -> Iterator[Chunk]:
     if stream.head.strip():
         table = Table(stream)
-        yield from _rows(stream.source, table.header, (cells for cells, _ in table.rows()), by)
+        yield from _rows(stream.source, table.header, (cells for cells, _ in table.rows() if cells), by)
 
 
-def _workbook(stream: Stream, by: Fields) -> Iterator[Batch]:
+def _workbook(stream: Stream, by: Fields) -> Iterator[Chunk]:
     sheets = read_workbook(io.BytesIO(_whole(stream)), stream.source).values()
     names = formats.text_names(stream.source)
     if not (tables := [rows[at:] for rows in sheets if (at := find_header(rows, names)) is not None]):
         widest = max((row for rows in sheets for row in rows[:20]), key=width, default=[])
         raise formats.no_text_field(stream.source, widest)
     for header, *rows in tables:
-        yield from _rows(stream.source, header, (row for row in rows if row != header), by)
+        yield from _rows(stream.source, header, (row for row in rows if any(row) and row != header), by)
 
 
-def parquet_batches(
-    stream: Stream, wanted: Callable[[list[str]], list[str]] = list
-) -> tuple[Any, Iterator[Any]]:
-    """The file's schema, and its rows in Arrow batches of about a block each."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    def damaged(error: Exception) -> UserError:
-        return UserError(f"{stream.source} is not a readable Parquet file: {first_line(error)}")
-
-    def read() -> Iterator[Any]:
-        try:
-            yield from file.iter_batches(rows, columns=wanted(schema.names), use_threads=False)
-        except pa.ArrowException as error:
-            raise damaged(error) from error
-
-    try:
-        file = pq.ParquetFile(stream.file, buffer_size=2**20, pre_buffer=False)
-    except pa.ArrowException as error:
-        raise damaged(error) from error
-    schema = file.schema_arrow
-    for name in text_fields(stream.source, schema.names):
-        if "string" not in str(schema.field(name).type):
-            raise UserError(
-                f"{stream.source}: the column {name!r} holds {schema.field(name).type}, not text."
-            )
-    size = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
-    # Repeated texts are stored once, so the size can understate: hence the cap.
-    rows = max(1, min(4096, BLOCK * file.metadata.num_rows // max(size, 1)))
-    return schema, read()
+def _parquet(stream: Stream, by: Fields) -> Iterator[Chunk]:
+    with formats.parquet_blocks(stream, by) as (_, blocks):
+        for block in blocks:
+            columns = block.to_pydict()
+            yield from _rows(stream.source, list(columns), zip(*columns.values(), strict=True), by)
 
 
-def _parquet(stream: Stream, by: Fields) -> Iterator[Batch]:
-    def wanted(names: list[str]) -> list[str]:
-        keys = filter(None, (field_named([name], names) for name in by))
-        return list(dict.fromkeys([*text_fields(stream.source, names), *keys]))
-
-    for rows in parquet_batches(stream, wanted)[1]:
-        names = rows.schema.names
-        fields, keys = text_fields(stream.source, names), [field_named([name], names) for name in by]
-        yield from _collect(
-            (_joined([row[name] for name in fields]), list(map(row.get, keys))) for row in rows.to_pylist()
-        )
+def _conllu(stream: Stream, by: Fields) -> Iterator[Chunk]:
+    return _collect(_conllu_documents(stream, by))
 
 
-def _conllu(stream: Stream, by: Fields) -> Iterator[Batch]:
+def _conllu_documents(stream: Stream, by: Fields) -> Iterator[Document]:
     """A document runs from one `# newdoc` to the next. In a file without them, it is a sentence."""
-
-    def documents() -> Iterator[Document]:
-        texts: list[str] = []
-        group: list[str | None] = []
-        marked = False
-        for comments, tokens in conllu_sentences(stream):
-            starts = any(name.startswith("newdoc") for name in comments)
-            if texts and (starts or not marked):
-                yield "\n".join(texts), group
-                texts = []
-            marked |= starts
-            group = group if texts else list(map(comments.get, by))
-            texts.append(comments.get("text") or " ".join(token[1] for token in tokens if token[0].isdigit()))
-        if texts:
+    texts: list[str] = []
+    group: list[str | None] = []
+    marked = False
+    for comments, tokens in conllu_sentences(stream):
+        starts = any(name.startswith("newdoc") for name in comments)
+        if texts and (starts or not marked):
             yield "\n".join(texts), group
-
-    return _collect(documents())
+            texts = []
+        marked |= starts
+        group = group if texts else list(map(comments.get, by))
+        texts.append(comments.get("text") or " ".join(token[1] for token in tokens if token[0].isdigit()))
+    if texts:
+        yield "\n".join(texts), group
 
 
 def conllu_sentences(stream: Stream) -> Iterator[tuple[dict[str, str], list[list[str]]]]:
     """Each sentence's comments and token rows."""
     comments: dict[str, str] = {}
     tokens: list[list[str]] = []
-    for number, line in enumerate(stream.lines(), 1):
+    for number, line in enumerate(chain(stream.lines(), [""]), 1):  # The last empty line may be missing.
         if line.startswith("#"):
             name, _, value = line[1:].partition("=")
             comments[name.strip()] = value.strip()
         elif line.strip():
             tokens.append(line.rstrip("\r\n").split("\t"))
-            if len(tokens[-1]) != 10:
-                raise broken(
-                    stream.source, number, f"a CoNLL-U row has 10 columns, and this has {len(tokens[-1])}."
-                )
+            if (columns := len(tokens[-1])) != 10:
+                raise broken(stream.source, number, f"a CoNLL-U row has 10 columns, and this has {columns}.")
         elif tokens:
             yield comments, tokens
             comments, tokens = {}, []
-    if tokens:
-        yield comments, tokens
 
 
-READERS: dict[str, Callable[[Stream, Fields], Iterator[Batch]]] = {
+READERS: dict[str, Callable[[Stream, Fields], Iterator[Chunk]]] = {
     "text": _plain_text,
     "jsonl": _json_lines,
     "json": _nested_json,

@@ -13,7 +13,7 @@ from biasbook.corpus.files import formats, sources
 from biasbook.corpus.files.sources import FORMATS, Source, suffixes
 from biasbook.corpus.files.streams import CODECS, opened
 from biasbook.corpus.files.workers import Advance, in_processes, over_files
-from biasbook.corpus.files.writers import WRITERS, Map
+from biasbook.corpus.files.writers import Map, write_swapped
 from biasbook.corpus.swapping import Swapper
 from biasbook.errors import UserError
 
@@ -66,8 +66,8 @@ def _check(files: list[Source], out: Path, single: bool, overwrite: bool) -> Non
             raise UserError(f"{out} exists. Name another output, or add --overwrite.")
     old, new = (suffixes(name)[0] for name in (files[0].name, out.name))
     with opened(files[0]) as stream:
-        kinds = {files[0].format[:4], formats.actual_format(stream)[:4]}
-    if single and new and new in FORMATS and FORMATS[new][:4] not in kinds:
+        kinds = {files[0].format, formats.actual_format(stream)}
+    if single and new and new in FORMATS and FORMATS[new] not in kinds:
         raise UserError(f"The copy keeps the input's format. Give it a name that ends in {old or '.txt'}.")
 
 
@@ -76,17 +76,11 @@ def _swap_into(
 ) -> int:
     total = 0
     for source in files:
-        with opened(source) as stream:
-            if (kind := formats.actual_format(stream)) not in WRITERS:
-                raise UserError(
-                    f"{source} cannot be swapped. Save its texts as text, JSON Lines, CSV or Parquet."
-                )
-            position = 0
-            with _created(draft if single else draft / source.name.lstrip("/"), source) as file:
-                for changed in WRITERS[kind](stream, file, swapper, each):
-                    total += changed
-                    before, position = position, max(position, stream.raw.tell())
-                    advance(position - before)
+        path = draft if single else draft / source.name.lstrip("/")
+        with opened(source) as stream, _created(path, source) as file:
+            for changed in write_swapped(stream, file, swapper, each):
+                total += changed
+                advance(stream.newly_read())
     return total
 
 
@@ -102,10 +96,9 @@ def _created(path: Path, source: Source) -> Iterator[IO[bytes]]:
             name = PurePosixPath(source.name).name
             member = name[: len(name) - len(source.compression)]
             file = stack.enter_context(archive.open(member, "w", force_zip64=True))
+        elif suffix == ".gz":  # Its default level, 9, is several times slower.
+            file = stack.enter_context(CODECS[suffix](file, "wb", compresslevel=4))
         elif suffix in CODECS:
-            level = (
-                {"compresslevel": 4} if suffix == ".gz" else {}
-            )  # The default, 9, is several times slower.
-            file = stack.enter_context(CODECS[suffix](file, "wb", **level))
+            file = stack.enter_context(CODECS[suffix](file, "wb"))
         yield file
     part.replace(path)

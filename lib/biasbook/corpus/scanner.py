@@ -15,14 +15,19 @@ from numpy import uint64
 CASE_BIT = 0x20  # Setting it lowers the case of every Latin-1 letter, such as A and Å.
 SOFT_HYPHEN, SKIPPED = 0xAD, 0x1F  # Inside a word, the first folds to the second, and ends nothing.
 OPENINGS = 2**15
+BETWEEN_TEXTS = b"\xff"  # No UTF-8 text holds this byte.
 compiled = njit(cache=True, nogil=True)
 
 
 class Scan(NamedTuple):
-    starts: np.ndarray  # The offset of every word.
-    found: np.ndarray  # Which of those words are listed,
-    ids: np.ndarray  # their indices in the list,
-    ends: np.ndarray  # and the offsets at which they end.
+    joined: bytes  # The texts in UTF-8, with BETWEEN_TEXTS.
+    bounds: np.ndarray  # How many words come before each text, and last how many there are.
+    # For each word that is on the list:
+    places: np.ndarray  # how many words come before it,
+    owners: np.ndarray  # which text it is in,
+    ids: np.ndarray  # its index in the list,
+    starts: np.ndarray  # and the offsets in `joined` at which it starts
+    ends: np.ndarray  # and ends.
 
 
 class Scanner:
@@ -34,18 +39,24 @@ class Scanner:
         self.order = np.argsort(keys)
         self.keys = keys[self.order]
 
-    def scan(self, text: bytes) -> Scan:
-        folded, starts = _split(np.frombuffer(text, np.uint8), _letters())
-        found, ranks, ends = _match(folded, starts, self.openings, self.keys)
-        return Scan(starts, found, self.order[ranks], ends)
+    def scan(self, texts: Sequence[str]) -> Scan:
+        encoded = [text.encode() for text in texts]
+        joined = BETWEEN_TEXTS.join(encoded)
+        folded, starts = _split(np.frombuffer(joined, np.uint8), _letters())
+        places, ranks, ends = _match(folded, starts, self.openings, self.keys)
+        offsets = np.cumsum([0, *(len(text) + 1 for text in encoded)], dtype=starts.dtype)
+        bounds = np.searchsorted(starts, offsets)
+        owners = np.searchsorted(bounds, places, "right") - 1
+        return Scan(
+            joined, bounds, places.astype(int), owners, self.order[ranks], starts[places].astype(int), ends
+        )
 
 
 @cache
 def _letters() -> np.ndarray:
     """Whether each code point belongs in a word. A combining accent does, so decomposed text counts the same."""
-    letters = np.strings.isalnum(
-        np.arange(0x32400, dtype=np.uint32).view("U1")
-    )  # Unicode has no later letters.
+    points = np.arange(0x32400, dtype=np.uint32)  # Unicode has no later letters.
+    letters = np.strings.isalnum(points.view("U1"))
     letters[0x300:0x370] = True
     return letters
 
@@ -83,7 +94,7 @@ def _split(raw: np.ndarray, letters: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def _clear_symbols(raw: np.ndarray, folded: np.ndarray, letters: np.ndarray, block: int) -> None:
     for i in range(block, min(block + 64, len(raw))):
         lead = np.int64(raw[i])
-        if lead > 0xF4:  # Not UTF-8, and so fit to separate texts.
+        if lead > 0xF4:  # BETWEEN_TEXTS
             folded[i] = 0
         elif lead >= 0xC2:
             length = 4 if lead >= 0xF0 else 3 if lead >= 0xE0 else 2

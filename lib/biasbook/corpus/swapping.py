@@ -12,11 +12,10 @@ import numpy as np
 import regex
 
 from biasbook import data
-from biasbook.corpus.scanner import Scanner
+from biasbook.corpus.scanner import BETWEEN_TEXTS, Scanner
 from biasbook.errors import UserError
 
 DIRECTIONS = ("opposite", "female", "male")
-BETWEEN_TEXTS = b"\xff"  # No UTF-8 text holds this byte.
 CONTEXT_BYTES = 60
 REACH = 45  # Bytes from a noun to a word that agrees with it.
 GOES_ON = re.compile(rb"[@_/.-]\w")
@@ -92,32 +91,26 @@ class Swapper:
 
     def swap_and_count(self, texts: Sequence[str]) -> tuple[list[str], int]:
         """The swapped texts, and how many words were changed."""
-        encoded = [text.encode() for text in texts]
-        joined = BETWEEN_TEXTS.join(encoded)
-        scan = self.scanner.scan(joined)
-        positions = scan.starts[scan.found]
-        owners = np.searchsorted(np.cumsum([len(text) + 1 for text in encoded]), positions, "right")
-        in_variety = np.bincount(owners, self.votes[scan.ids], len(texts)) > 0
-        listed = scan.ids < len(self.partners)
-        starts, ids = positions[listed].astype(int), scan.ids[listed]
+        scan = self.scanner.scan(texts)
+        in_variety = np.bincount(scan.owners, self.votes[scan.ids], len(texts)) > 0
         # Few words have one near them that could agree, and only those need the rules for it.
-        reach = np.searchsorted(positions[self.agrees[scan.ids]], [starts - REACH, starts + REACH])
-        columns = starts, scan.ends[listed], ids, in_variety[owners[listed]], reach[0] < reach[1]
-        changes = self._changes(joined, zip(*(column.tolist() for column in columns), strict=True))
+        reach = np.searchsorted(
+            scan.starts[self.agrees[scan.ids]], [scan.starts - REACH, scan.starts + REACH]
+        )
+        columns = scan.starts, scan.ends, scan.ids, in_variety[scan.owners], reach[0] < reach[1]
+        found = np.column_stack(columns)[scan.ids < len(self.partners)]
+        changes = self._changes(scan.joined, found.tolist())
         pieces: list[bytes] = []
         done = changed = 0
         for start in sorted(changes):
             end, word = changes[start]
-            pieces += joined[done:start], word.encode()
-            done, changed = end, changed + (pieces[-1] != joined[start:end])
-        pieces.append(joined[done:])
-        swapped = b"".join(pieces).split(BETWEEN_TEXTS)
-        return [
-            old if new == was else new.decode()
-            for old, was, new in zip(texts, encoded, swapped, strict=False)
-        ], changed
+            pieces += scan.joined[done:start], word.encode()
+            done, changed = end, changed + (pieces[-1] != scan.joined[start:end])
+        pieces.append(scan.joined[done:])
+        swapped = b"".join(pieces).split(BETWEEN_TEXTS) if texts else []
+        return [text.decode() for text in swapped], changed
 
-    def _changes(self, text: bytes, found: Iterable[tuple[int, ...]]) -> dict[int, tuple[int, str]]:
+    def _changes(self, text: bytes, found: Iterable[list[int]]) -> dict[int, tuple[int, str]]:
         """By where a word starts: where it ends, and what it becomes."""
         changes = {}
         for start, end, index, variety, may_agree in found:

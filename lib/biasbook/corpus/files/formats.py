@@ -3,8 +3,9 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -13,7 +14,7 @@ from biasbook.corpus.files.sources import Source
 from biasbook.corpus.files.streams import BLOCK, MAX_RECORD_BYTES, Stream, broken
 from biasbook.data.decoding import JSON
 from biasbook.data.sheets import HEADER_WITHIN_ROWS, cells_of, find_header, heading, separator_of, width
-from biasbook.errors import UserError
+from biasbook.errors import UserError, first_line
 
 TEXT_FIELDS = ("text", "article", "content", "body", "tekst", "sentence")
 WIKI_FIELDS = ["title", "section_titles", "section_texts"]  # gensim's segment_wiki
@@ -22,6 +23,7 @@ JSON_TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*+"|NaN|-?Infinity')
 # An escape, a whole surrogate pair or, in the group, the half that a clipped emoji leaves.
 JSON_ESCAPE = re.compile(rb"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.")
 
+Item = TypeVar("Item")
 Texts = str | list[str] | None
 
 
@@ -55,9 +57,9 @@ def no_text_field(source: Source, present: list[str]) -> UserError:
 
 def actual_format(stream: Stream) -> str:
     """The content decides among text, tables and JSON, since a shard may be called j.txt or j.jsonl.1."""
-    if (named := stream.source.format) not in ("text", "table", "json", "jsonl"):
+    if (named := stream.source.format) not in ("text", "table", "jsonl"):
         return named
-    if named.startswith("json") or JSON.match(stream.head):
+    if named == "jsonl" or JSON.match(stream.head):
         return "json" if _is_one_document(stream) else "jsonl"
     if re.match(r"# (sent_id|newdoc)\b", stream.head):
         return "conllu"
@@ -86,6 +88,17 @@ def _is_one_document(stream: Stream) -> bool:
     keys = re.findall(r'"([^"]*)"\s*:', re.sub(r"\[[^][]*\]", "", first).partition("[")[0])
     is_record = others or "[" not in first or field_named([*text_names(stream.source), "section_texts"], keys)
     return first.startswith("[") or first.strip() == "{" or not is_record
+
+
+def in_blocks(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Lists of items that fill about a block each."""
+    block, size = [], 0
+    for item in items:
+        block.append(item)
+        if (size := size + size_of(item)) >= BLOCK:
+            yield block
+            block, size = [], 0
+    yield block
 
 
 def empty_line(stream: Stream) -> re.Pattern[str]:
@@ -165,6 +178,29 @@ class JsonLines:
             record = msgspec.defstruct("Record", slots, rename={f"f{n}": key for n, key in enumerate(keys)})
             self.decoder = msgspec.json.Decoder(record)
         return self.decoder.decode_lines(block)
+
+
+@contextmanager
+def parquet_blocks(stream: Stream, by: Iterable[str] | None = None) -> Iterator[tuple[Any, Iterator[Any]]]:
+    """The schema, and the rows in Arrow blocks. With `by`, only those columns and the text's are read."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(stream.file, buffer_size=2**20, pre_buffer=False)
+        schema = file.schema_arrow
+        texts = text_fields(stream.source, schema.names)
+        for name in texts:
+            if "string" not in str(kind := schema.field(name).type):
+                raise UserError(f"{stream.source}: the column {name!r} holds {kind}, not text.")
+        wanted = schema.names if by is None else [*texts, *(field_named([name], schema.names) for name in by)]
+        size = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
+        # Repeated texts are stored once, so the size can understate: hence the cap.
+        rows = max(1, min(4096, BLOCK * file.metadata.num_rows // max(size, 1)))
+        columns = [name for name in schema.names if name in wanted]
+        yield schema, file.iter_batches(rows, columns=columns, use_threads=False)
+    except pa.ArrowException as error:
+        raise UserError(f"{stream.source} is not a readable Parquet file: {first_line(error)}") from error
 
 
 class Table:

@@ -19,7 +19,7 @@ FORMATS = {
     "": "text",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
-    ".json": "json",  # JSON Lines or one nested document; the content decides.
+    ".json": "jsonl",  # Or one nested document: the content decides.
     ".csv": "table",
     ".tsv": "table",
     ".parquet": "parquet",

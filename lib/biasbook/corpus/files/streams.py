@@ -8,8 +8,6 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
 from typing import IO, Any
 
 from biasbook.corpus.files.sources import Source
@@ -26,31 +24,21 @@ def broken(source: Source, line: int, cause: str) -> UserError:
     return UserError(f"{source}, line {line}: {cause}")
 
 
-@dataclass
 class Stream:
-    source: Source
-    raw: IO[bytes]  # As stored. Its position is the progress.
-    file: IO[bytes]  # Decompressed.
+    """An open source: `raw` as it is stored, `file` decompressed, and `text` decoded with its own line ends."""
 
-    @cached_property
-    def _start(self) -> tuple[str, str]:
-        start = self.file.read(HEAD)
-        self.file.seek(0)
-        return decoding.decode(start, self.source.name, self.source.encoding)
+    def __init__(self, source: Source, raw: IO[bytes], file: IO[bytes]) -> None:
+        self.source, self.raw, self.file = source, raw, file
+        self.position = 0
+        if source.format not in ("parquet", "workbook"):
+            self.encoding, self.head = decoding.decode(file.read(HEAD), source.name, source.encoding)
+            file.seek(0)
+            self.text = io.TextIOWrapper(file, self.encoding, newline="")
 
-    @property
-    def encoding(self) -> str:
-        return self._start[0]
-
-    @property
-    def head(self) -> str:
-        """The start of the text."""
-        return self._start[1]
-
-    @cached_property
-    def text(self) -> io.TextIOWrapper:
-        """Line ends stay as they are."""
-        return io.TextIOWrapper(self.file, self.encoding, newline="")
+    def newly_read(self) -> int:
+        """How many stored bytes were read since the last call."""
+        before, self.position = self.position, max(self.position, self.raw.tell())
+        return self.position - before
 
     def lines(self) -> Iterator[str]:
         number = 0
@@ -61,37 +49,31 @@ class Stream:
             yield line
 
     def too_long(self, line: int) -> UserError:
-        return broken(
-            self.source, line, f"the record is over {MAX_RECORD_BYTES // 10**6} MB, the limit. Split it."
-        )
+        limit = MAX_RECORD_BYTES // 10**6
+        return broken(self.source, line, f"the record is over {limit} MB, the limit. Split it.")
 
-
-@contextmanager
-def _open(source: Source) -> Iterator[Stream]:
-    with ExitStack() as stack:
-        raw: IO[bytes] = stack.enter_context(source.path.open("rb"))
-        if source.member:
-            raw = stack.enter_context(stack.enter_context(zipfile.ZipFile(raw)).open(source.member))
-        file = stack.enter_context(CODECS[source.compression](raw)) if source.compression else raw
-        yield Stream(source, raw, file)
+    def undecodable(self) -> UserError:
+        """A decoder reads ahead, so finding the line takes a second pass."""
+        self.file.seek(0)
+        lines = io.TextIOWrapper(self.file, self.encoding, errors="replace")
+        line = next((number for number, line in enumerate(lines, 1) if "\ufffd" in line), 1)
+        remedy = "Name the file's encoding, as in --encoding iso-8859-1, or mend the line."
+        return broken(self.source, line, f"this is not {self.encoding}. {remedy}")
 
 
 @contextmanager
 def opened(source: Source) -> Iterator[Stream]:
-    try:
-        with _open(source) as stream:
+    with ExitStack() as stack:
+        try:
+            raw: IO[bytes] = stack.enter_context(source.path.open("rb"))
+            if source.member:
+                raw = stack.enter_context(stack.enter_context(zipfile.ZipFile(raw)).open(source.member))
+            file = stack.enter_context(CODECS[source.compression](raw)) if source.compression else raw
+            stream = Stream(source, raw, file)
             yield stream
-    except UnicodeDecodeError as error:
-        remedy = "Name the file's encoding, as in --encoding iso-8859-1, or mend the line."
-        raise broken(source, _undecodable_line(stream), f"this is not {stream.encoding}. {remedy}") from error
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        if getattr(error, "errno", None):  # The system's own, such as a full disk.
-            raise
-        raise UserError(f"{source} is damaged or cut short: {first_line(error)}") from error
-
-
-def _undecodable_line(failed: Stream) -> int:
-    """A decoder reads ahead, so finding the line takes a second pass."""
-    with _open(failed.source) as stream:
-        lines = io.TextIOWrapper(stream.file, failed.encoding, errors="replace")
-        return next((number for number, line in enumerate(lines, 1) if "\ufffd" in line), 1)
+        except UnicodeDecodeError as error:
+            raise stream.undecodable() from error
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            if getattr(error, "errno", None):  # The system's own, such as a full disk.
+                raise
+            raise UserError(f"{source} is damaged or cut short: {first_line(error)}") from error

@@ -1,9 +1,9 @@
 """For each format: copy a stream to a file, with its texts swapped and all else as it was written."""
 
-import io
+import codecs
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
 
@@ -12,28 +12,46 @@ import msgspec
 from biasbook.corpus.files import formats
 from biasbook.corpus.files.formats import JsonLines, Table, Texts
 from biasbook.corpus.files.sources import Source
-from biasbook.corpus.files.streams import BLOCK, Stream, broken
-from biasbook.corpus.reading import parquet_batches
+from biasbook.corpus.files.streams import Stream, broken
 from biasbook.corpus.swapping import Swapper
 from biasbook.errors import UserError
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-# After every block, a writer yields how many words it changed.
-Writer = Callable[[Stream, IO[bytes], Swapper, Map], Iterator[int]]
+Swapped = tuple[bytes, int]  # A block in UTF-8, and how many of its words were changed.
 decode_record = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-@contextmanager
-def _as_text(file: IO[bytes], stream: Stream) -> Iterator[IO[str]]:
-    text = io.TextIOWrapper(file, stream.encoding, newline="")
+def write_swapped(stream: Stream, file: IO[bytes], swapper: Swapper, each: Map) -> Iterator[int]:
+    """After every block, this yields how many words it changed."""
+    match formats.actual_format(stream):
+        case "parquet":
+            return _write_parquet(stream, file, swapper, each)
+        case "text":
+            blocks = each(
+                partial(_swap_text, swapper, formats.empty_line(stream)), formats.text_blocks(stream)
+            )
+        case "jsonl":
+            # A swap copies its block several times, and smaller ones stay in the cache.
+            blocks = each(
+                partial(_swap_lines, swapper, stream.source), formats.json_blocks(stream, share=0.5)
+            )
+        case "table":
+            blocks = _swap_table(stream, swapper, each)
+        case _:
+            raise UserError(
+                f"{stream.source} cannot be swapped. Save its texts as text, JSON Lines, CSV or Parquet."
+            )
+    return _write_encoded(blocks, file, stream.encoding)
+
+
+def _write_encoded(blocks: Iterable[Swapped], file: IO[bytes], encoding: str) -> Iterator[int]:
+    encode = codecs.getincrementalencoder(encoding)().encode
     try:
-        yield text
+        for block, changed in blocks:
+            file.write(block if encoding == "utf-8" else encode(block.decode()))
+            yield changed
     except UnicodeEncodeError as error:
-        raise UserError(
-            f"{stream.encoding} lacks a letter of the swapped text. Save the input as UTF-8."
-        ) from error
-    finally:
-        text.detach()
+        raise UserError(f"{encoding} lacks a letter of the swapped text. Save the input as UTF-8.") from error
 
 
 def _swap_values(values: Sequence[Texts], swapper: Swapper) -> tuple[list[Any], int]:
@@ -47,27 +65,12 @@ def _swap_values(values: Sequence[Texts], swapper: Swapper) -> tuple[list[Any], 
     ], changed
 
 
-def _plain_text(stream: Stream, file: IO[bytes], swapper: Swapper, each: Map) -> Iterator[int]:
-    blocks = map(formats.empty_line(stream).split, formats.text_blocks(stream))
-    with _as_text(file, stream) as text:
-        for parts, changed in each(swapper.swap_and_count, blocks):
-            text.write("".join(parts))
-            yield changed
+def _swap_text(swapper: Swapper, empty_line: re.Pattern[str], block: str) -> Swapped:
+    parts, changed = swapper.swap_and_count(empty_line.split(block))
+    return "".join(parts).encode(), changed
 
 
-def _json_lines(stream: Stream, file: IO[bytes], swapper: Swapper, each: Map) -> Iterator[int]:
-    with _as_text(file, stream) as text:
-        # A swap copies its block several times, and smaller ones stay in the cache.
-        blocks = formats.json_blocks(stream, share=0.5)
-        for block, changed in each(partial(_swap_lines, swapper, stream.source), blocks):
-            if stream.encoding == "utf-8":
-                file.write(block)
-            else:
-                text.write(block.decode())
-            yield changed
-
-
-def _swap_lines(swapper: Swapper, source: Source, block: tuple[int, bytes]) -> tuple[bytes, int]:
+def _swap_lines(swapper: Swapper, source: Source, block: tuple[int, bytes]) -> Swapped:
     parser = JsonLines(source)
     records, lines = parser.parse(block[1], block[0]), block[1].split(b"\n")
     values, changed = _swap_values([value for record in records for value in record], swapper)
@@ -94,35 +97,22 @@ def _with_value(line: bytes, name: str, value: Texts) -> bytes:
     return msgspec.json.encode(record) + line[len(line.rstrip()) :]  # Another field has the same value.
 
 
-def _table(stream: Stream, file: IO[bytes], swapper: Swapper, each: Map) -> Iterator[int]:
-    if not stream.head.strip():
-        return
-    table = Table(stream)
-    rows = table.rows()
-    with _as_text(file, stream) as text:
-        text.writelines(table.preamble)
-        for block, changed in each(
-            partial(_swap_rows, swapper, table.column), iter(lambda: list(_about_a_block(rows)), [])
-        ):
-            text.write(block)
-            yield changed
+def _swap_table(stream: Stream, swapper: Swapper, each: Map) -> Iterator[Swapped]:
+    if stream.head.strip():
+        table = Table(stream)
+        yield "".join(table.preamble).encode(), 0
+        blocks = formats.in_blocks(table.rows(), lambda row: 100 * len(row[0]) + len(row[1]))
+        yield from each(partial(_swap_rows, swapper, table.column), blocks)
 
 
-def _swap_rows(swapper: Swapper, column: int, rows: list[tuple[list[str], str]]) -> tuple[str, int]:
+def _swap_rows(swapper: Swapper, column: int, rows: list[tuple[list[str], str]]) -> Swapped:
     olds = [cells[column] if cells else "" for cells, _ in rows]
     news, changed = swapper.swap_and_count(olds)
-    return "".join(
+    lines = (
         written if new == old else _with_cell(written, cells, column, new)
         for (cells, written), old, new in zip(rows, olds, news, strict=True)
-    ), changed
-
-
-def _about_a_block(rows: Iterator[tuple[list[str], str]]) -> Iterator[tuple[list[str], str]]:
-    size = 0
-    for row in rows:
-        yield row
-        if (size := size + len(row[1]) + 100 * len(row[0])) >= BLOCK:
-            return
+    )
+    return "".join(lines).encode(), changed
 
 
 def _with_cell(written: str, cells: list[str], column: int, new: str) -> str:
@@ -139,14 +129,12 @@ def _with_cell(written: str, cells: list[str], column: int, new: str) -> str:
     return written[:at] + replacement + written[at + len(form) :]
 
 
-def _parquet(stream: Stream, file: IO[bytes], swapper: Swapper, each: Map) -> Iterator[int]:
+def _write_parquet(stream: Stream, file: IO[bytes], swapper: Swapper, each: Map) -> Iterator[int]:
     import pyarrow.parquet as pq
 
-    schema, batches = parquet_batches(stream)
-    with pq.ParquetWriter(file, schema) as writer:
-        for rows, changed in each(
-            partial(_swap_columns, swapper, formats.text_fields(stream.source, schema.names)), batches
-        ):
+    with formats.parquet_blocks(stream) as (schema, blocks), pq.ParquetWriter(file, schema) as writer:
+        names = formats.text_fields(stream.source, schema.names)
+        for rows, changed in each(partial(_swap_columns, swapper, names), blocks):
             writer.write_batch(rows)
             yield changed
 
@@ -161,6 +149,3 @@ def _swap_columns(swapper: Swapper, names: list[str], rows: Any) -> tuple[Any, i
         rows = rows.set_column(rows.schema.get_field_index(name), field, pa.array(values, field.type))
         total += changed
     return rows, total
-
-
-WRITERS: dict[str, Writer] = {"text": _plain_text, "jsonl": _json_lines, "table": _table, "parquet": _parquet}
