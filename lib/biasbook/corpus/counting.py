@@ -82,9 +82,9 @@ class Counts:
         """A row is a document: its count of each listed word, and last of all words."""
         if not groups:
             return
-        names = list(dict.fromkeys(groups))
-        number_of = {group: number for number, group in enumerate(names)}
-        numbers = np.array([number_of[group] for group in groups])
+        number_of: dict[Group, int] = {}
+        numbers = np.array([number_of.setdefault(group, len(number_of)) for group in groups])
+        names = list(number_of)
         order = np.argsort(numbers, kind="stable")
         firsts = np.searchsorted(numbers[order], range(len(names)))
         for group, sums in zip(names, np.add.reduceat(rows[order], firsts), strict=True):

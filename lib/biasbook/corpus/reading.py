@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ MAX_WHOLE_FILE_BYTES = 100_000_000
 
 Fields = Sequence[str]  # Those that group documents.
 Group = tuple[str, ...]  # A document's values for them; empty where it has none.
-Document = tuple[str, Sequence[Any]]
+Document = tuple[str, Group]
 
 
 class Chunk(NamedTuple):
@@ -55,7 +56,11 @@ def chunks(files: Iterable[Source], by: Fields = (), advance: Advance = int) -> 
 
 def _collect(documents: Iterable[Document]) -> Iterator[Chunk]:
     for block in formats.in_blocks(documents, lambda document: len(document[0]) + 50):
-        yield Chunk([text for text, _ in block], [tuple(map(_group_name, values)) for _, values in block])
+        yield Chunk([text for text, _ in block], [group for _, group in block])
+
+
+def _group(values: Iterable[Any]) -> Group:
+    return tuple(map(_group_name, values))
 
 
 def _group_name(value: Any) -> str:
@@ -66,12 +71,9 @@ def _group_name(value: Any) -> str:
     return name[:-2] if name.endswith(".0") and name[:-2].isdecimal() else name
 
 
-def _joined(values: Sequence[formats.Texts]) -> str:
-    if len(values) == 1 and isinstance(values[0], str):
-        return values[0]
-    return "\n".join(
-        text for value in values for text in ([value] if isinstance(value, str) else value or []) if text
-    )
+def _joined(value: str | Sequence[Any] | None) -> str:
+    """A text, or the texts of several fields and lists."""
+    return value if isinstance(value, str) else "\n".join(filter(None, map(_joined, value or ())))
 
 
 def _plain_text(stream: Stream, by: Fields) -> Iterator[Chunk]:
@@ -96,8 +98,8 @@ def _json_lines(stream: Stream, by: Fields) -> Iterator[Chunk]:
 def _records(parser: JsonLines, blocks: Iterable[tuple[int, bytes]]) -> Iterator[Chunk]:
     for first, block in blocks:
         rows, texts = parser.parse(block, first), len(parser.fields)
-        groups = [tuple(map(_group_name, row[texts:])) if parser.by else () for row in rows]
-        yield Chunk([_joined(row[:texts]) for row in rows], groups)
+        groups = [_group(row[texts:]) if parser.by else () for row in rows]
+        yield Chunk([_joined(row[0] if texts == 1 else row[:texts]) for row in rows], groups)
 
 
 def _nested_json(stream: Stream, by: Fields) -> Iterator[Chunk]:
@@ -107,7 +109,7 @@ def _nested_json(stream: Stream, by: Fields) -> Iterator[Chunk]:
         for path in stream.source.earlier:
             for repeat in _passages_in(path):
                 passages.pop(repeat, None)
-        return _collect((passage, list(map(paragraph.get, by))) for passage, paragraph in passages.items())
+        return _collect((passage, _group(map(paragraph.get, by))) for passage, paragraph in passages.items())
     if isinstance(content, dict) and field_named(formats.text_names(stream.source), content):
         content = [content]
     lists = [
@@ -159,10 +161,10 @@ def _passages_in(path: Path) -> Iterable[str]:
 
 
 def _rows(source: Source, header: list[str], rows: Iterable[Sequence[Any]], by: Fields) -> Iterator[Chunk]:
-    texts = [header.index(name) for name in text_fields(source, header)]
-    values = [header.index(key) if (key := field_named([name], header)) else None for name in by]
+    text_of = itemgetter(*map(header.index, text_fields(source, header)))
+    columns = [header.index(key) if (key := field_named([name], header)) else None for name in by]
     return _collect(
-        (_joined([row[at] for at in texts]), [None if at is None else row[at] for at in values])
+        (_joined(text_of(row)), tuple(["" if at is None else _group_name(row[at]) for at in columns]))
         for row in rows
     )
 
@@ -197,7 +199,7 @@ def _conllu(stream: Stream, by: Fields) -> Iterator[Chunk]:
 def _conllu_documents(stream: Stream, by: Fields) -> Iterator[Document]:
     """A document runs from one `# newdoc` to the next. In a file without them, it is a sentence."""
     texts: list[str] = []
-    group: list[str | None] = []
+    group: Group = ()
     marked = False
     for comments, tokens in conllu_sentences(stream):
         starts = any(name.startswith("newdoc") for name in comments)
@@ -205,7 +207,7 @@ def _conllu_documents(stream: Stream, by: Fields) -> Iterator[Document]:
             yield "\n".join(texts), group
             texts = []
         marked |= starts
-        group = group if texts else list(map(comments.get, by))
+        group = group if texts else _group(map(comments.get, by))
         texts.append(comments.get("text") or " ".join(token[1] for token in tokens if token[0].isdigit()))
     if texts:
         yield "\n".join(texts), group

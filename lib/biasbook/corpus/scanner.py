@@ -40,16 +40,14 @@ class Scanner:
         self.keys = keys[self.order]
 
     def scan(self, texts: Sequence[str]) -> Scan:
-        encoded = [text.encode() for text in texts]
+        encoded = list(map(str.encode, texts))
         joined = BETWEEN_TEXTS.join(encoded)
         folded, starts = _split(np.frombuffer(joined, np.uint8), _letters())
         places, ranks, ends = _match(folded, starts, self.openings, self.keys)
-        offsets = np.cumsum([0, *(len(text) + 1 for text in encoded)], dtype=starts.dtype)
-        bounds = np.searchsorted(starts, offsets)
+        sizes = np.fromiter(map(len, encoded), np.uint32) + len(BETWEEN_TEXTS)
+        bounds = np.append(0, np.searchsorted(starts, sizes.cumsum(dtype=np.uint32)))
         owners = np.searchsorted(bounds, places, "right") - 1
-        return Scan(
-            joined, bounds, places.astype(int), owners, self.order[ranks], starts[places].astype(int), ends
-        )
+        return Scan(joined, bounds, places, owners, self.order[ranks], starts[places].astype(int), ends)
 
 
 @cache
@@ -139,7 +137,7 @@ def _index(folded: np.ndarray, starts: np.ndarray, openings: np.ndarray) -> np.n
 def _match(
     folded: np.ndarray, starts: np.ndarray, openings: np.ndarray, keys: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    found = np.empty(len(starts) + 1, np.uint32)
+    found = np.empty(len(starts) + 1, np.int64)
     candidates = uint64(0)
     for word in range(len(starts)):
         found[candidates] = word

@@ -94,12 +94,13 @@ class Swapper:
         scan = self.scanner.scan(texts)
         in_variety = np.bincount(scan.owners, self.votes[scan.ids], len(texts)) > 0
         # Few words have one near them that could agree, and only those need the rules for it.
-        reach = np.searchsorted(
-            scan.starts[self.agrees[scan.ids]], [scan.starts - REACH, scan.starts + REACH]
+        agreeing = scan.starts[self.agrees[scan.ids]]
+        may_agree = agreeing.searchsorted(scan.starts - REACH) < agreeing.searchsorted(scan.starts + REACH)
+        columns = scan.starts, scan.ends, scan.ids, in_variety[scan.owners], may_agree
+        paired = scan.ids < len(self.partners)
+        changes = self._changes(
+            scan.joined, zip(*(column[paired].tolist() for column in columns), strict=True)
         )
-        columns = scan.starts, scan.ends, scan.ids, in_variety[scan.owners], reach[0] < reach[1]
-        found = np.column_stack(columns)[scan.ids < len(self.partners)]
-        changes = self._changes(scan.joined, found.tolist())
         pieces: list[bytes] = []
         done = changed = 0
         for start in sorted(changes):
@@ -110,7 +111,7 @@ class Swapper:
         swapped = b"".join(pieces).split(BETWEEN_TEXTS) if texts else []
         return [text.decode() for text in swapped], changed
 
-    def _changes(self, text: bytes, found: Iterable[list[int]]) -> dict[int, tuple[int, str]]:
+    def _changes(self, text: bytes, found: Iterable[tuple[int, ...]]) -> dict[int, tuple[int, str]]:
         """By where a word starts: where it ends, and what it becomes."""
         changes = {}
         for start, end, index, variety, may_agree in found:
