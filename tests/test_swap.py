@@ -53,6 +53,13 @@ def test_a_file_keeps_its_format_encoding_and_other_fields(tmp_path, name, encod
     assert (tmp_path / name).read_bytes() == old
 
 
+@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zip"])
+def test_a_compressed_copy_in_utf_16_reads_back(tmp_path, suffix):
+    (tmp_path / "a.txt").write_text("Han så på", "utf-16")
+    swap_files(tmp_path / "a.txt", copy := tmp_path / f"b.txt{suffix}", "no")
+    assert list(documents(copy, encoding="utf-16")) == ["Hun så på"]
+
+
 def test_a_field_with_the_same_value_as_the_text_is_kept(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"title": "han", "text": "han"}\n')
     swap_files(tmp_path / "a.jsonl", tmp_path / "b.jsonl", "no")
