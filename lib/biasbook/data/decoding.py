@@ -7,9 +7,9 @@ from biasbook.errors import UserError
 from biasbook.plumbing.progress import notice
 
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-JSON = re.compile(
-    r"""\s*(\{\s*["']|\[\s*(\{\s*["']|("(?:[^"\\]|\\.)*"|'[^']*')\s*[,\]]))"""
-)  # Or Python's look-alike.
+# The start of JSON, or of Python's look-alike.
+JSON = re.compile(r"""\s*(\{\s*["']|\[\s*(\{\s*["']|("(?:[^"\\]|\\.)*"|'[^']*')\s*[,\]]))""")
+MISREAD_UTF8 = re.compile("Ã[\xa0-\xbf]")  # How å, é and their kin look, when read as Windows-1252.
 MARKUP = {
     "RTF": r"\A\{\\rtf",
     "PDF": r"\A%PDF",
@@ -37,9 +37,7 @@ def decode(start: bytes, file: object, named: str | None = None) -> tuple[str, s
             )
     if not named and not encoding.startswith("utf-8"):
         sample = next((word for word in text.split() if not word.isascii()), text.strip())[:30]
-        if re.search(
-            "Ã[\xa0-\xbf]", sample
-        ):  # How å, é and their kin in UTF-8 look, when read as Windows-1252.
+        if MISREAD_UTF8.search(sample):
             raise UserError(
                 f"{file} mixes UTF-8 with another encoding. Save it again as UTF-8, or give --encoding."
             )

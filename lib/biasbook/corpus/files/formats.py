@@ -67,10 +67,8 @@ def actual_format(stream: Stream) -> str:
     if named == "table" or len(lines) < 2:
         return named
     names, top = text_names(stream.source), " ".join(lines[:HEADER_WITHIN_ROWS]).lower()
-    if (
-        any(name.lower() in top for name in names)
-        and (at := find_header(list(map(cells_of, lines)), names)) is not None
-    ):
+    is_named = any(name.lower() in top for name in names)  # A quick look spares prose the search.
+    if is_named and (at := find_header(list(map(cells_of, lines)), names)) is not None:
         header, *rows = (len(cells_of(line, separator_of(lines[at]))) for line in lines[at : at + 3])
         is_prose = re.search("[,;] ", lines[at]) and set(rows) != {header}
         if header > 1 and not is_prose:

@@ -3,9 +3,9 @@
 import glob
 import re
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from biasbook import data
@@ -28,11 +28,12 @@ FORMATS = {
 }
 COMPRESSIONS = (".gz", ".bz2", ".xz")
 PAPERWORK = ("readme", "license", "licence")
+MAX_EARLIER = 101  # Each is read again for every later file.
 
 Corpus = str | Path | Sequence[str | Path]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Source:
     """One file, or one member of a zip archive, and how to read it."""
 
@@ -42,7 +43,7 @@ class Source:
     member: str | None = None
     text_field: str | None = None
     encoding: str | None = None
-    earlier: tuple[Path, ...] = ()  # Question-answering files before this one, whose passages it may repeat.
+    earlier: Sequence[Path] = ()  # Question-answering files before this one, whose passages it may repeat.
     is_document: bool = False  # One of several text files.
 
     def __str__(self) -> str:
@@ -71,21 +72,22 @@ def find(corpus: Corpus, text_field: str | None = None, encoding: str | None = N
         if not sources:
             raise UserError(f"{item} holds no corpus files. They end in {', '.join(filter(None, FORMATS))}.")
         is_public = not Path(item).exists() and item in public_corpora()
-        earlier: dict[Path, tuple[Path, ...]] = {}
+        json_files: dict[Path, list[Path]] = defaultdict(list)  # By folder.
         for source in sources:
-            siblings = earlier.get(source.path.parent, ())
-            if source.name.lower().endswith(".json") and not source.member:
-                earlier[source.path.parent] = (*siblings[-100:], source.path)
+            source.text_field, source.encoding = text_field, encoding
             # A public set's text files are its splits, each of many articles.
-            own_text = source.format == "text" and not is_public
-            chosen = replace(
-                source, text_field=text_field, encoding=encoding, earlier=siblings, is_document=own_text
-            )
-            found.setdefault((source.path.resolve(), source.member), chosen)
-    if sum(source.is_document for source in found.values()) == 1:
-        found = {key: replace(source, is_document=False) for key, source in found.items()}
+            source.is_document = source.format == "text" and not is_public
+            source.earlier = json_files[source.path.parent][-MAX_EARLIER:]
+            if source.name.lower().endswith(".json") and not source.member:
+                json_files[source.path.parent].append(source.path)
+            found.setdefault((source.path.resolve(), source.member), source)
     uses = Counter(source.name for source in found.values())
-    return [replace(s, name=str(s).replace(":", "/")) if uses[s.name] > 1 else s for s in found.values()]
+    several_texts = sum(source.is_document for source in found.values()) > 1
+    for source in found.values():
+        source.is_document &= several_texts
+        if uses[source.name] > 1:
+            source.name = str(source).replace(":", "/")
+    return list(found.values())
 
 
 def public_corpora() -> dict[str, dict[str, str]]:

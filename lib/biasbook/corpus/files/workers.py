@@ -33,11 +33,9 @@ def in_processes(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
     remaining = iter(items)
     yield from map(work, islice(remaining, ITEMS_BEFORE_PROCESSES))
     for item in remaining:
-        from loky import (
-            get_reusable_executor,  # Unlike multiprocessing, it does not rerun the caller's script.
-        )
+        import loky  # Unlike multiprocessing, it does not rerun the caller's script.
 
-        pool = get_reusable_executor(WORKERS, initializer=_follow, initargs=(os.getpid(),))
+        pool = loky.get_reusable_executor(WORKERS, initializer=_follow, initargs=(os.getpid(),))
         yield from _in_order(pool, work, chain([item], remaining))
 
 
