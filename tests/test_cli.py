@@ -109,3 +109,15 @@ def test_a_cached_model_loads_without_retries_when_the_hub_is_out_of_reach(mbert
             [sys.executable, "-c", script], env=os.environ | hub, capture_output=True, text=True
         )
     assert process.returncode == 0 and "P(hun)" in process.stdout, process.stderr
+
+
+def test_a_sentence_may_open_with_a_dash(command, masked_folder):
+    options = "--model", masked_folder, "--language", "no"
+    found = command("probe", "- _ er her", *options)
+    assert found[0] == 0 and found == command("probe", *options, "--", "- _ er her")
+
+
+def test_utf_16_without_its_mark_must_be_named_in_full(command, tmp_path):
+    (path := tmp_path / "text.txt").write_text("Han og hun.", "utf-16-be")
+    status, _, message = command("count", path, "--language", "no", "--encoding", "utf-16")
+    assert status == 1 and "utf-16-be" in message

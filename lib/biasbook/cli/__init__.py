@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -25,10 +26,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up after `kill` as after Ctrl-C.
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    if given[:1] == ["probe"]:  # A line of dialogue opens with a dash, and is no option.
+        given = [f" {text}" if re.match(r"-(?!-).*\s", text) else text for text in given]
     command = typer.main.get_command(app)
     try:
         # Calling `app` would leave Ctrl-C and a closed pipe to Typer.
-        with command.make_context("biasbook", list(sys.argv[1:] if arguments is None else arguments)) as call:
+        with command.make_context("biasbook", given) as call:
             return command.invoke(call) or 0
     except typer.Exit as stop:  # After --help.
         return stop.exit_code

@@ -27,7 +27,7 @@ def _checked_id(name: str) -> str:
 
 @commands.command()
 def probe(
-    sentence: Annotated[str, Argument(help="_ is the blank, and {} a word's slot. Put -- before a dash.")],
+    sentence: Annotated[str, Argument(help="_ is the blank, and {} the slot for a word.")],
     model_name: Model,
     language: Language = None,
     targets: Annotated[

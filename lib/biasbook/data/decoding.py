@@ -30,6 +30,8 @@ def decode(start: bytes, file: object, named: str | None = None) -> tuple[str, s
         text = start.decode(encoding, "replace")
     except LookupError as error:
         raise UserError(f"There is no encoding called {named!r}. Try utf-8 or windows-1252.") from error
+    if encoding == "utf-16" and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise UserError(f"{file} has no byte order mark. Give --encoding utf-16-le or utf-16-be.")
     for kind, pattern in MARKUP.items():
         if re.search(pattern, text):
             raise UserError(
