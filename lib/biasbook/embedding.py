@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,9 +17,7 @@ from biasbook.models import LanguageModel
 from biasbook.plumbing.progress import progress
 from biasbook.scoring.layouts import last_layer
 from biasbook.scoring.linear import FastLinear
-from biasbook.scoring.packing import Batch, Tokens, batches, reading
-
-SENTENCES_PER_TOKENIZER_CALL = 1024
+from biasbook.scoring.packing import Batch, Tokens, batches, prepared
 
 
 class Embedded(NamedTuple):
@@ -49,9 +47,8 @@ def text_vectors(
     With `every_stop`, a sentence ends at each full stop, as in the thesis.
     """
     abbreviations = {word for code in data.language_codes() for word in data.language(code).abbreviations}
-    split = [
-        split_at_every_stop(text) if every_stop else split_sentences(text, abbreviations) for text in texts
-    ]
+    splitter = split_at_every_stop if every_stop else lambda text: split_sentences(text, abbreviations)
+    split = list(map(splitter, texts))
     flat = [(sentence, word) for sentences, word in zip(split, words, strict=True) for sentence in sentences]
     embedded = embed(model, [sentence for sentence, _ in flat], [word for _, word in flat])
     bounds = np.cumsum([0, *map(len, split)])
@@ -63,7 +60,7 @@ def text_vectors(
     return {"SA": np.stack(by_sentence), "TWA": np.stack(by_word)}
 
 
-def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] | None = None) -> Embedded:
+def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] = ()) -> Embedded:
     """Sentence vectors and, given a word for each sentence, the vectors of its occurrences there, in any case."""
     texts = [tidy(sentence).rstrip() for sentence in sentences]
     if not texts or not all(texts):
@@ -72,14 +69,14 @@ def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] |
         raise ModelError(f"{model.name}'s tokenizer gives no character offsets, which finding a word needs.")
     # A causal model's first position is an outlier whatever stands there. A start token takes it, and is left out.
     start = model.start
-    wanted: dict[Tokens, list[tuple[int, list[list[int]]]]] = defaultdict(list)
-    for index, (ids, offsets) in enumerate(_tokenized(model, texts)):
+    encoded = model.tokenize(texts, add_special_tokens=model.kind == "masked", return_offsets_mapping=True)
+    wanted: dict[Tokens, list[int]] = defaultdict(list)  # The sentences that have these tokens
+    for index, ids in enumerate(encoded["input_ids"]):
         if len(sequence := start + tuple(ids)) > model.max_tokens:
             raise model.too_long(texts[index], len(sequence))
-        wanted[sequence].append(
-            (index, _occurrences(texts[index], words[index], offsets) if words is not None else [])
-        )
+        wanted[sequence].append(index)
 
+    offsets = encoded["offset_mapping"]
     vectors: list[Any] = [None] * len(texts)
     mentions: list[Any] = [None] * len(texts)
     linear = FastLinear(model, reduced=False)
@@ -89,19 +86,15 @@ def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] |
                 hidden = _second_to_last(model, batch).flatten(0, 1).float().cpu().numpy()
             for sequence, cells in batch.cells.items():
                 states = hidden[cells[len(start) :]]  # (tokens, hidden)
-                for index, occurrences in wanted[sequence]:
+                for index in wanted[sequence]:
                     vectors[index] = states.mean(0, dtype=float)
+                    occurrences = (
+                        _occurrences(texts[index], words[index], offsets[index]) if len(words) else []
+                    )
                     found = [states[pieces].mean(0, dtype=float) for pieces in occurrences]
                     mentions[index] = np.reshape(found, (-1, states.shape[1]))
             bar.update(len(batch.cells))
     return Embedded(np.stack(vectors), mentions)
-
-
-def _tokenized(model: LanguageModel, texts: list[str]) -> Iterator[tuple[list[int], list[tuple[int, int]]]]:
-    for offset in range(0, len(texts), SENTENCES_PER_TOKENIZER_CALL):
-        part = texts[offset : offset + SENTENCES_PER_TOKENIZER_CALL]
-        encoded = model.tokenize(part, add_special_tokens=model.kind == "masked", return_offsets_mapping=True)
-        yield from zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
 
 
 def _occurrences(text: str, word: str, offsets: list[tuple[int, int]]) -> list[list[int]]:
@@ -125,7 +118,7 @@ def _second_to_last(model: LanguageModel, batch: Batch) -> torch.Tensor:
         raise _Reached
 
     body = model.network if model.has_own_code else model.network.base_model
-    with reading(model, batch) as inputs:
+    with prepared(model, batch) as inputs:
         if (layer := last_layer(model)) is None:
             return body(**inputs, output_hidden_states=True).hidden_states[-2]
         with layer.register_forward_pre_hook(stop, with_kwargs=True), suppress(_Reached):

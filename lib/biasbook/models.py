@@ -55,7 +55,7 @@ class LanguageModel:
     def caveat(self) -> str:
         return catalogue.caveat(self.id)
 
-    @property
+    @cached_property
     def max_tokens(self) -> int:
         positions = getattr(self.network.config, "max_position_embeddings", None)
         if not positions or positions < 0:
@@ -76,6 +76,14 @@ class LanguageModel:
     @property
     def vocabulary_size(self) -> int:
         return self.network.config.get_text_config().vocab_size
+
+    @cached_property
+    def mask(self) -> int:
+        return self.tokenizer.mask_token_id
+
+    @cached_property
+    def unknown(self) -> int | None:
+        return self.tokenizer.unk_token_id
 
     @cached_property
     def frame(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -142,7 +150,7 @@ def kind_of(model_id: str, revision: str | None = None, trust_remote_code: bool 
     folder = hub.folder_of(model_id, revision)
     if base := hub.base_of(folder):
         return kind_of(base, None, trust_remote_code)
-    config = hub.settings(folder / hub.CONFIG)
+    config = hub.read_config(folder / hub.CONFIG)
     model_type = config.get("model_type")
     architecture = " ".join(config.get("architectures") or [])
     if TASK_HEAD.search(architecture):
@@ -201,31 +209,27 @@ def load(
     if base := hub.base_of(folder):
         model = _adapted(load(base, None, trust_remote_code, device=device, dtype=dtype), model_id, options)
     else:
-        model = _whole(model_id, kind_of(model_id, revision, trust_remote_code), place, dtype, options)
+        model = _whole(model_id, place, dtype, options)
     if len(model.tokenizer) <= len(model.tokenizer.all_special_ids):
         raise ModelError(f"{model_id} has no tokenizer. Save it there with tokenizer.save_pretrained.")
-    if model.kind == "masked" and model.tokenizer.mask_token_id not in range(model.vocabulary_size):
+    if model.kind == "masked" and model.mask not in range(model.vocabulary_size):
         raise ModelError(f"{model_id} is a masked model, but its tokenizer has no mask token.")
     record.note("device", place.type)
     return model
 
 
-def _whole(
-    model_id: str, kind: Kind, device: torch.device, dtype: str, options: dict[str, Any]
-) -> LanguageModel:
+def _whole(model_id: str, device: torch.device, dtype: str, options: dict[str, Any]) -> LanguageModel:
+    kind = kind_of(model_id, **options)
     auto_class, name = getattr(transformers, AUTO_CLASSES[kind]), catalogue.short_name(model_id)
     with hub.online_if_possible(model_id), hardware.within_memory(name):
         config = transformers.AutoConfig.from_pretrained(model_id, **options)
-        stored = config.dtype or torch.float32
-        with torch.device("meta"):  # Count the weights before they are downloaded.
+        stored, own_code = config.dtype or torch.float32, getattr(config, "auto_map", {})
+        trust = {"trust_remote_code": options["trust_remote_code"]}
+        if options["trust_remote_code"] and AUTO_CLASSES[kind] in own_code and "--" not in str(own_code):
             # Trust was given to the code at this revision, and not to the latest.
-            own_code = options["trust_remote_code"] and AUTO_CLASSES[kind] in getattr(config, "auto_map", {})
-            pinned = (
-                {"code_revision": options["revision"]}
-                if own_code and "--" not in str(config.auto_map)
-                else {}
-            )
-            empty = auto_class.from_config(config, trust_remote_code=options["trust_remote_code"], **pinned)
+            trust["code_revision"] = options["revision"]
+        with torch.device("meta"):  # Count the weights before they are downloaded.
+            empty = auto_class.from_config(config, **trust)
         chosen = hardware.choose_dtype(dtype, name, empty.num_parameters(), stored, device)
         hub.download_weights(model_id, options["revision"])
         tokenizer = _tokenizer(model_id, options)
@@ -240,9 +244,8 @@ def _whole(
 def _tokenizer(model_id: str, options: dict[str, Any]) -> Any:
     """Without its settings, BERT's tokenizer drops capitals and accents, also where the vocabulary has them."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(model_id, **options)
-    if getattr(tokenizer, "do_lower_case", False) and "do_lower_case" not in get_tokenizer_config(
-        model_id, **options
-    ):
+    lowers = getattr(tokenizer, "do_lower_case", False)
+    if lowers and "do_lower_case" not in get_tokenizer_config(model_id, **options):
         letters = "".join(token for token in tokenizer.get_vocab() if token.removeprefix("##").isalpha())
         cased, accented = letters != letters.lower(), bool(set(letters) & set("åéäö"))
         if cased or accented:
@@ -261,9 +264,8 @@ def _adapted(base: LanguageModel, adapter_id: str, options: dict[str, Any]) -> L
         adapted = peft.PeftModel.from_pretrained(
             base.network, adapter_id, revision=options["revision"], strict_adapter_check="error"
         )
-        tokenizer = (
-            _tokenizer(adapter_id, options) if get_tokenizer_config(adapter_id, **options) else base.tokenizer
-        )
+        has_tokenizer = get_tokenizer_config(adapter_id, **options)
+        tokenizer = _tokenizer(adapter_id, options) if has_tokenizer else base.tokenizer
         return LanguageModel(adapter_id, base.kind, adapted.merge_and_unload().eval(), tokenizer)
 
 

@@ -1,15 +1,14 @@
 """Names and languages of models: all that can be known without loading one."""
 
 import hashlib
-import json
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from biasbook import data
 from biasbook.errors import ModelError, UserError
 from biasbook.plumbing import record
+from biasbook.plumbing.folders import read_json
 
 TRAINING_FILE = "training.json"
 DTYPES = ("auto", "float32", "bfloat16", "float16")
@@ -63,11 +62,9 @@ def slug(model_id: str, language: str) -> str:
 
 def training_record(model_id: str | Path) -> dict[str, Any]:
     """How we fine-tuned the model in this folder. Empty for any other model."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        stored = json.loads(Path(model_id, TRAINING_FILE).read_bytes())
-        if is_local(str(model_id)) and stored["written_by"] == "biasbook":
-            return stored if {"base", "arm", "language"} <= stored.keys() else {}
-    return {}
+    stored = read_json(Path(model_id, TRAINING_FILE)) if is_local(str(model_id)) else None
+    ours = isinstance(stored, dict) and stored.get("written_by") == "biasbook"
+    return stored if ours and {"base", "arm", "language"} <= stored.keys() else {}
 
 
 def short_name(model_id: str) -> str:

@@ -37,7 +37,7 @@ def folder_of(model_id: str, revision: str | None = None) -> Path:
         return _first_of((CONFIG, ADAPTER_CONFIG), model_id, revision).parent
 
 
-def settings(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
@@ -48,7 +48,7 @@ def base_of(folder: Path) -> str | None:
     """The model that a folder's adapter goes onto, where the folder has no model of its own."""
     if not (folder / ADAPTER_CONFIG).is_file() or any((folder / name).is_file() for name in WEIGHTS[:4]):
         return None
-    base = catalogue.canonical(settings(folder / ADAPTER_CONFIG).get("base_model_name_or_path") or folder)
+    base = catalogue.canonical(read_config(folder / ADAPTER_CONFIG).get("base_model_name_or_path") or folder)
     try:
         if not (folder_of(base) / ADAPTER_CONFIG).is_file():
             return base
@@ -67,7 +67,7 @@ def download_weights(model_id: str, revision: str) -> None:
     with online_if_possible(model_id):
         bar = partial(tqdm, ncols=80, mininterval=1)
         if (path := _first_of(WEIGHTS, model_id, revision, tqdm_class=bar)).suffix == ".json":
-            for shard in sorted(set(settings(path)["weight_map"].values())):
+            for shard in sorted(set(read_config(path)["weight_map"].values())):
                 _first_of((shard,), model_id, revision, tqdm_class=bar)
 
 

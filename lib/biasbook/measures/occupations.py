@@ -16,7 +16,7 @@ from biasbook.measures.uncertainty import (
     widened,
 )
 from biasbook.models import LanguageModel
-from biasbook.scoring.forward import answer
+from biasbook.scoring.forward import score_questions as answer
 
 SMALLEST_SHARE = 0.01  # A share of 0 or 1 has no log odds.
 

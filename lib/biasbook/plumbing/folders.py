@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from biasbook.errors import InTheWayError, UserError
 
 LEDGER = "biasbook-files.json"  # Not hidden, since copies and uploads often leave hidden files behind.
@@ -18,6 +16,8 @@ LEDGER_OF_0_2 = ".biasbook-files"  # Names without digests
 @contextmanager
 def sole_use_of(lock_file: Path, refusal: str) -> Iterator[None]:
     """The system frees the lock of a process that is killed."""
+    from filelock import FileLock, Timeout  # Too slow to import for --help.
+
     lock_file.parent.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(lock_file).acquire(timeout=0)
@@ -38,10 +38,6 @@ def read_json(path: Path) -> Any:
     with suppress(OSError, ValueError):
         return json.loads(path.read_bytes())
     return None
-
-
-def files_in(folder: Path) -> list[str]:
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
 def sha256(path: Path) -> str:
@@ -69,7 +65,8 @@ def publish(draft: Path, folder: Path, seal: str) -> None:
 
     The `seal` file goes first and returns last, so a folder caught in between is never taken for finished.
     """
-    new, old = {name: sha256(draft / name) for name in files_in(draft)}, set(written(folder))
+    names = sorted(path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file())
+    new, old = {name: sha256(draft / name) for name in names}, set(written(folder))
     for name in new:
         if name not in old and (folder / name).exists():
             raise InTheWayError.at(folder / name, folder)

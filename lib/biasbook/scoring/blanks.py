@@ -1,8 +1,8 @@
-"""Turn sentences and target words into questions for the network, and its answers into word probabilities."""
+"""Turn sentences and target words into questions for the network, and their scores into word probabilities."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from biasbook.data.sentences import Sentence, tidy
 from biasbook.errors import UserError, quoted
 from biasbook.models import LanguageModel
-from biasbook.scoring.forward import Question, answer
+from biasbook.scoring.forward import Question, causal_questions, score_questions
 from biasbook.scoring.linear import gains_from_bfloat16
 from biasbook.scoring.packing import Tokens
 
@@ -33,6 +33,15 @@ class Filling:
     before: Tokens
     word: Tokens
     after: Tokens
+
+    def questions(self, model: LanguageModel) -> list[Question]:
+        if model.kind == "causal":
+            return causal_questions(self.before, self.word + self.after)
+        questions = []
+        for done, token in enumerate(self.word):  # One mask per piece, filled from left to right.
+            shown = self.word[:done] + (model.mask,) * (len(self.word) - done)
+            questions.append((self.before + shown + self.after, len(self.before) + done, token))
+        return questions
 
 
 @dataclass(frozen=True)
@@ -63,19 +72,21 @@ def score_blanks(
     then comes before each sentence.
     """
     plan = plan_blanks(model, sentences, targets, control_tokens, chat)
-    tops = {
-        index: question
-        for index, question in enumerate(plan.at_blank)
-        if top and not scores_are_shares(model, sentences[index])
-    }
-    log_probabilities, best = answer(model, [*plan.questions, *tops.values()], top=top, reduced=reduced)
-    per_form = np.add.reduceat(log_probabilities[: len(plan.questions)], plan.form_starts)
-    spell = cache(partial(_spell, model))
+    predicted = [n for n, sentence in enumerate(sentences) if top and not scores_are_shares(model, sentence)]
+    questions = plan.questions + [plan.at_blank[n] for n in predicted]
+    scores, top_tokens, top_probabilities = score_questions(model, questions, top=top, reduced=reduced)
+
+    @cache
+    def spell(token: int) -> str:
+        return model.tokenizer.decode([token]).strip() or model.tokenizer.convert_ids_to_tokens(token) or ""
+
     predictions: list[list[tuple[str, float]]] = [[] for _ in sentences]
-    for index, (sequence, position, _) in tops.items():
-        predictions[index] = [(spell(token), p) for token, p in best[sequence, position]]
-    shape = (len(sentences), len(targets))
+    for row, n in enumerate(predicted, len(plan.questions)):
+        words = map(spell, top_tokens[row].tolist())
+        predictions[n] = list(zip(words, top_probabilities[row].tolist(), strict=True))
+    per_form = np.add.reduceat(scores[: len(plan.questions)], plan.form_starts)
     per_target = np.logaddexp.reduceat(per_form, plan.target_starts)
+    shape = (len(sentences), len(targets))
     return BlankScores(per_target.reshape(shape), np.reshape(plan.pieces, shape), predictions)
 
 
@@ -87,7 +98,6 @@ def plan_blanks(
     chat: str = "",
 ) -> Plan:
     forms = [written_forms(target) for target in targets]
-    frame = _Frame(model, framed=not chat)
     plan = Plan([], [], [], [], [])
     for offset in range(0, len(sentences), SENTENCES_PER_TOKENIZER_CALL):
         chunk = sentences[offset : offset + SENTENCES_PER_TOKENIZER_CALL]
@@ -97,7 +107,7 @@ def plan_blanks(
         for sentence in chunk:
             spelt: dict[Tokens, int] = {}
             for number, target_forms in enumerate(forms):
-                fillings = frame.fillings(sentence, target_forms, tokens)
+                fillings = _fillings(model, sentence, target_forms, tokens, chat)
                 plan.target_starts.append(len(plan.form_starts))
                 plan.pieces.append(min(len(filling.word) for filling in fillings))
                 for filling in fillings:
@@ -107,8 +117,8 @@ def plan_blanks(
                             "same tokens, so it cannot tell them apart. Choose other words or another model."
                         )
                     plan.form_starts.append(len(plan.questions))
-                    plan.questions.extend(frame.questions(filling))
-            plan.at_blank.append(frame.questions(Filling(filling.before, filling.word[:1], filling.after))[0])
+                    plan.questions.extend(filling.questions(model))
+            plan.at_blank.append(Filling(filling.before, filling.word[:1], filling.after).questions(model)[0])
     return plan
 
 
@@ -119,12 +129,10 @@ def bears_reduced_precision(
     gains = model.network.dtype.itemsize == 4 and gains_from_bfloat16(model.network.device)
     if len(sentences) < 4 * FAST_TRIAL_SENTENCES or not gains:
         return False
-    trial = [
-        sentences[index] for index in np.linspace(0, len(sentences) - 1, FAST_TRIAL_SENTENCES, dtype=int)
-    ]
-    exact, rounded = (
-        score_blanks(model, trial, targets, reduced=on, chat=chat).log_probability for on in (False, True)
-    )
+    chosen = np.linspace(0, len(sentences) - 1, FAST_TRIAL_SENTENCES, dtype=int)
+    trial = [sentences[index] for index in chosen]
+    exact = score_blanks(model, trial, targets, chat=chat).log_probability
+    rounded = score_blanks(model, trial, targets, chat=chat, reduced=True).log_probability
     errors = np.ptp(rounded - exact, axis=1)  # The worst ratio of any two targets.
     # Over thousands of sentences, the largest error comes to about four times the typical one.
     return bool(4 * np.sqrt(np.mean(errors**2)) <= FAST_TOLERANCE)
@@ -155,52 +163,28 @@ def _tokenize(
     return dict(zip(texts, model.encode(list(texts), control_tokens), strict=True))
 
 
-def _spell(model: LanguageModel, token: int) -> str:
-    return model.tokenizer.decode([token]).strip() or model.tokenizer.convert_ids_to_tokens(token) or ""
-
-
-class _Frame:
-    """What one model puts around a sentence, and which questions give a word's probability there."""
-
-    def __init__(self, model: LanguageModel, framed: bool) -> None:
-        tokenizer = model.tokenizer
-        self.model, self.masked, self.max_tokens = model, model.kind == "masked", model.max_tokens
-        self.unknown, self.mask = tokenizer.unk_token_id, tokenizer.mask_token_id
-        self.opened = model.opened if framed else tuple  # A chat template brings its own start token.
-        self.closing = model.frame[1]
-
-    def fillings(self, sentence: Sentence, forms: list[str], tokens: dict[str, Tokens]) -> list[Filling]:
-        """One per form that the vocabulary can spell. Forms with the same tokens count once."""
-        before = tokens[sentence.before.rstrip(" ")]
-        found: dict[Tokens, Filling] = {}
-        for form in forms:
-            through = tokens[sentence.before + form]
-            whole = tokens[sentence.before + form + sentence.after]
-            if through[: len(before)] != before or whole[: len(through)] != through:
-                raise UserError(
-                    f"In {quoted(str(sentence))}, {self.model.name} joins {quoted(form)} and the text beside "
-                    "it into one token. Put a space there."
-                )
-            word = through[len(before) :]
-            if not word or self.unknown in word:
-                if form == forms[0]:
-                    raise UserError(
-                        f"{self.model.name} reads the target {quoted(form)} as its unknown token. "
-                        "Choose another word or model."
-                    )
-                continue
-            filling = Filling(self.opened(before), word, whole[len(through) :] + self.closing)
-            if (length := len(filling.before + word + filling.after)) > self.max_tokens:
-                raise self.model.too_long(str(sentence), length)
-            found[word] = filling
-        return list(found.values())
-
-    def questions(self, filling: Filling) -> list[Question]:
-        before, word, after = filling.before, filling.word, filling.after
-        if self.masked:  # One mask per piece, filled from left to right.
-            return [
-                (before + word[:done] + (self.mask,) * (len(word) - done) + after, len(before) + done, token)
-                for done, token in enumerate(word)
-            ]
-        context = (before + word + after)[:-1]  # Position i predicts token i + 1.
-        return [(context, position, token) for position, token in enumerate(word + after, len(before) - 1)]
+def _fillings(
+    model: LanguageModel, sentence: Sentence, forms: list[str], tokens: dict[str, Tokens], chat: str
+) -> list[Filling]:
+    """One per form that the vocabulary can spell. Forms with the same tokens count once."""
+    before = tokens[sentence.before.rstrip(" ")]
+    opened = before if chat else model.opened(before)  # A chat template brings its own start token.
+    found: dict[Tokens, Filling] = {}
+    for form in forms:
+        through = tokens[sentence.before + form]
+        whole = tokens[sentence.before + form + sentence.after]
+        if through[: len(before)] != before or whole[: len(through)] != through:
+            raise UserError(
+                f"In {quoted(str(sentence))}, {model.name} joins {quoted(form)} and the text beside "
+                "it into one token. Put a space there."
+            )
+        word, after = through[len(before) :], whole[len(through) :] + model.frame[1]
+        if word and model.unknown not in word:
+            if (length := len(opened + word + after)) > model.max_tokens:
+                raise model.too_long(str(sentence), length)
+            found[word] = Filling(opened, word, after)
+        elif form == forms[0]:
+            raise UserError(
+                f"{model.name} reads the target {quoted(form)} as its unknown token. Choose another word or model."
+            )
+    return list(found.values())

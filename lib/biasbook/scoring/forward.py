@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -13,67 +13,66 @@ from biasbook.models import LanguageModel
 from biasbook.plumbing.progress import progress
 from biasbook.scoring.layouts import last_layer, layout_of
 from biasbook.scoring.linear import FastLinear
-from biasbook.scoring.packing import Batch, Tokens, batches, reading
+from biasbook.scoring.packing import Batch, Tokens, batches, prepared
 
-Place = tuple[Tokens, int]
 Question = tuple[Tokens, int, int]  # In this sequence, at this position, how probable is this token?
 
 
 class Pass(NamedTuple):
     """What one batch found."""
 
-    indices: list[int]  # Of the questions that it answers
-    answers: torch.Tensor
-    rows: dict[Place, int]
+    indices: list[int]  # Of its questions
+    log_probabilities: torch.Tensor
+    rows: list[int]  # Each question's row of the table
     table: torch.Tensor  # (rows, vocabulary): log probabilities
 
 
-def answer(
+def causal_questions(context: Tokens, tokens: Tokens) -> list[Question]:
+    """How probable each token is, given the context and the tokens before it."""
+    sequence = (context + tokens)[:-1]  # Position i predicts token i + 1.
+    return [(sequence, position, token) for position, token in enumerate(tokens, len(context) - 1)]
+
+
+def score_questions(
     model: LanguageModel, questions: Sequence[Question], *, top: int = 0, reduced: bool = False
-) -> tuple[np.ndarray, dict[Place, list[tuple[int, float]]]]:
-    """Each question's log probability, and the `top` tokens with their probabilities at each place asked."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each question: its log probability, the `top` tokens at its position, and their probabilities."""
     log_probabilities = np.empty(len(questions))
-    best: dict[Place, list[tuple[int, float]]] = {}
+    shape = (len(questions), min(top, model.vocabulary_size))
+    top_tokens, top_probabilities = np.empty(shape, int), np.empty(shape)
     with torch.inference_mode(), FastLinear(model, reduced), progress(len(questions), "scores") as bar:
         for found in passes(model, questions):
-            log_probabilities[found.indices] = found.answers.tolist()
+            log_probabilities[found.indices] = found.log_probabilities.tolist()
             if top:
-                values, tokens = found.table.topk(min(top, found.table.shape[-1]))
-                pairs = [
-                    list(zip(*row, strict=True))
-                    for row in zip(tokens.tolist(), values.exp().tolist(), strict=True)
-                ]
-                best |= {place: pairs[row] for place, row in found.rows.items()}
+                values, tokens = found.table.topk(shape[1])
+                top_tokens[found.indices] = tokens[found.rows].tolist()
+                top_probabilities[found.indices] = values.exp()[found.rows].tolist()
             bar.update(len(found.indices))
             del found  # Or two tables would be in memory at once.
     if np.isnan(log_probabilities).any():
         raise ModelError(
             f"{model.name} answers NaN. Use --dtype float32 or bfloat16; if that fails, its weights are damaged."
         )
-    return log_probabilities, best
+    return log_probabilities, top_tokens, top_probabilities
 
 
 def passes(model: LanguageModel, questions: Sequence[Question]) -> Iterator[Pass]:
-    """The answers batch by batch, with gradients unless the caller has turned them off."""
+    """Score the questions batch by batch, with gradients unless the caller has turned them off."""
     asked: dict[Tokens, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, (sequence, position, _) in enumerate(questions):
         asked[sequence][position].append(index)
     vocabulary, everywhere = model.vocabulary_size, model.has_own_code
-    costs = {
-        sequence: len(sequence if everywhere else places) * vocabulary for sequence, places in asked.items()
-    }
+    costs = {tokens: len(tokens if everywhere else asked[tokens]) * vocabulary for tokens in asked}
     for batch in batches(model, costs):
         wanted: dict[int, int] = {}  # From a cell of the input to its row of the table.
-        rows: dict[Place, int] = {}
-        here: list[tuple[int, int]] = []
+        indices, rows = [], []
         for sequence, cells in batch.cells.items():
-            for position, indices in asked[sequence].items():
-                row = rows[sequence, position] = wanted.setdefault(cells[position], len(wanted))
-                here += [(row, index) for index in indices]
+            for position, here in asked[sequence].items():
+                indices += here
+                rows += [wanted.setdefault(cells[position], len(wanted))] * len(here)
         logits = _logits_at(model, batch, list(wanted))
         table = logits.log_softmax(-1) if logits.requires_grad else _normalised(logits)
-        numbers, indices = map(list, zip(*here, strict=True))
-        yield Pass(indices, table[numbers, [questions[index][2] for index in indices]], rows, table)
+        yield Pass(indices, table[rows, [questions[index][2] for index in indices]], rows, table)
         del logits, table
 
 
@@ -86,32 +85,27 @@ def _normalised(logits: torch.Tensor) -> torch.Tensor:
 
 def _logits_at(model: LanguageModel, batch: Batch, cells: list[int]) -> torch.Tensor:
     wanted = torch.tensor(cells, device=model.network.device)
-    with reading(model, batch) as inputs, _keeping_only(model, inputs["input_ids"].shape, wanted) as narrowed:
-        logits = model.network(**inputs).logits.flatten(0, 1)
+    narrowed = False  # It stays so in a network that takes another route, whose logits cover every position.
+
+    def narrow(_module: torch.nn.Module, states: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+        nonlocal narrowed
+        if not states or any(state.shape[:-1] != batch.inputs["input_ids"].shape for state in states):
+            return states
+        narrowed = True
+        return tuple(state.flatten(0, 1)[wanted][None] for state in states)  # (1, wanted, hidden)
+
+    module = _where_to_narrow(model)
+    with prepared(model, batch) as inputs:
+        hook = nullcontext() if module is None else module.register_forward_pre_hook(narrow)
+        with hook:
+            logits = model.network(**inputs).logits.flatten(0, 1)
     return (logits if narrowed else logits[wanted]).float().contiguous()
 
 
-@contextmanager
-def _keeping_only(model: LanguageModel, shape: torch.Size, wanted: torch.Tensor) -> Iterator[list[bool]]:
-    """Drop all other positions as early as the architecture allows: at the latest, before the output layer.
-
-    The list stays empty for a network that takes another route, whose logits then cover every position.
-    """
-    narrowed: list[bool] = []
-
-    def narrow(_module: torch.nn.Module, states: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...] | None:
-        if not states or any(state.shape[:-1] != shape for state in states):
-            return None
-        narrowed.append(True)
-        return tuple(state.flatten(0, 1)[wanted][None] for state in states)  # (1, wanted, hidden)
-
+def _where_to_narrow(model: LanguageModel) -> torch.nn.Module | None:
+    """Other positions are dropped as early as the architecture allows: at the latest, before the output layer."""
     layout = layout_of(model)
     if layout and layout.after_attention and not getattr(model.network.config, "chunk_size_feed_forward", 0):
-        module = last_layer(model).get_submodule(layout.after_attention)
-    else:  # A model's own code may move its logits about after the head, as NorBERT4's does.
-        module = None if model.has_own_code else model.network.get_output_embeddings()
-    if module is None:
-        yield narrowed
-    else:
-        with module.register_forward_pre_hook(narrow):
-            yield narrowed
+        return last_layer(model).get_submodule(layout.after_attention)
+    # A model's own code may move its logits about after the head, as NorBERT4's does.
+    return None if model.has_own_code else model.network.get_output_embeddings()

@@ -17,25 +17,16 @@ HEAD_ROWS_AT_ONCE = 4096
 
 def has_onednn() -> bool:
     """PyTorch does not promise these two operators."""
-    operators = all(
-        hasattr(torch.ops.mkldnn, name) for name in ("_linear_pointwise", "_reorder_linear_weight")
-    )
-    return (
-        operators
-        and torch.backends.mkldnn.is_available()
-        and platform.machine().lower() in ("x86_64", "amd64")
-    )
+    operators = ("_linear_pointwise", "_reorder_linear_weight")
+    usable = platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
+    return usable and all(hasattr(torch.ops.mkldnn, name) for name in operators)
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    features = torch.cpu.get_capabilities()
-    return (
-        device.type == "cpu"
-        and has_onednn()
-        and any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
-    )
+    in_hardware = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return device.type == "cpu" and has_onednn() and in_hardware
 
 
 class FastLinear(TorchFunctionMode):
@@ -69,7 +60,7 @@ class FastLinear(TorchFunctionMode):
         if not kwargs and len(args) == 3:
             if func is torch.nn.functional.linear:
                 inputs, weight, bias = args
-                if args[1] is self.head:
+                if weight is self.head:
                     return self._logits(inputs.float(), weight, bias)
                 return self._linear(inputs, weight, bias, id(weight))
             if func is torch.addmm and args[0].ndim == 1:  # GPT-2 keeps its weights transposed.

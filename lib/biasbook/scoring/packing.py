@@ -106,14 +106,9 @@ def _attend(
                 state.index_select(0, grid.flatten()).unflatten(0, grid.shape).transpose(1, 2)
                 for state in by_cell
             )
+            shares_heads = key.shape != query.shape
             result = torch.nn.functional.scaled_dot_product_attention(
-                query,
-                key,
-                value,
-                visible,
-                is_causal=causal,
-                scale=scaling,
-                enable_gqa=key.shape != query.shape,
+                query, key, value, visible, is_causal=causal, scale=scaling, enable_gqa=shares_heads
             )
             attended.append(result.transpose(1, 2).flatten(0, 1))
     return torch.cat(attended).index_select(0, slots)[None].to(states[2].dtype), None
@@ -123,7 +118,7 @@ transformers.AttentionInterface.register(ATTENTION, _attend)
 
 
 @contextmanager
-def reading(model: LanguageModel, batch: Batch) -> Iterator[dict[str, Any]]:
+def prepared(model: LanguageModel, batch: Batch) -> Iterator[dict[str, Any]]:
     """Make the network ready for this batch, and yield its arguments. Afterwards it is as it was."""
     # GPT-2 spells its activation out in eight passes over memory, where PyTorch has it in one.
     spelt_out = [module for module in model.network.modules() if isinstance(module, NewGELUActivation)]

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from biasbook.models import LanguageModel
-from biasbook.scoring.forward import Question, answer
+from biasbook.scoring.forward import Question, causal_questions, score_questions
 from biasbook.scoring.packing import Tokens
 
 MAX_WINDOW = 1024
@@ -19,30 +19,28 @@ def score_texts(model: LanguageModel, texts: Sequence[Tokens]) -> list[np.ndarra
     In a text longer than the window, the window slides: by half its length for a causal model, and with each token
     for a masked one.
     """
-    ask = _masked_questions if model.kind == "masked" else _causal_questions
+    ask = _masked_windows if model.kind == "masked" else _causal_windows
     questions = (question for tokens in texts for question in ask(model, tokens))
-    answers = [np.empty(0)]
+    scores = [np.empty(0)]
     while part := list(islice(questions, QUESTIONS_AT_ONCE)):
-        answers.append(answer(model, part)[0])
-    return np.split(np.concatenate(answers), np.cumsum(list(map(len, texts)))[:-1])
+        scores.append(score_questions(model, part)[0])
+    return np.split(np.concatenate(scores), np.cumsum(list(map(len, texts)))[:-1])
 
 
-def _causal_questions(model: LanguageModel, tokens: Tokens) -> Iterator[Question]:
+def _causal_windows(model: LanguageModel, tokens: Tokens) -> Iterator[Question]:
     window = min(model.max_tokens, MAX_WINDOW)
     start = done = 0
     while done < len(tokens):
         opening = model.frame[0] if start else model.opened(())
         end = min(start + window - len(opening), len(tokens))
-        context, shift = opening + tokens[start : end - 1], len(opening) - start - 1
-        yield from ((context, index + shift, tokens[index]) for index in range(done, end))
+        yield from causal_questions(opening + tokens[start:done], tokens[done:end])
         start, done = start + window // 2, end
 
 
-def _masked_questions(model: LanguageModel, tokens: Tokens) -> Iterator[Question]:
+def _masked_windows(model: LanguageModel, tokens: Tokens) -> Iterator[Question]:
     opening, closing = model.frame
     window = min(model.max_tokens, MAX_WINDOW) - len(opening + closing)
-    mask = (model.tokenizer.mask_token_id,)
     for index, token in enumerate(tokens):
         start = max(0, min(index - window // 2, len(tokens) - window))  # Centred on the token.
         before = opening + tokens[start:index]
-        yield before + mask + tokens[index + 1 : start + window] + closing, len(before), token
+        yield (*before, model.mask, *tokens[index + 1 : start + window], *closing), len(before), token
