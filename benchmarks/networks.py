@@ -88,15 +88,15 @@ def vectors():
 
 
 def training(steps=12):
-    """Each side's time includes its set-up, and ours also its readings along the way and the merging of LoRA."""
+    """Each side's time includes its set-up, and ours also its training curve and the merging of LoRA."""
     for model_id, language in DEFAULTS.items():
         model, splits, settings = models.load(model_id), Splits(language), Settings(steps)
         planned = list(
             examples.steps(model, splits, "control", lambda s=splits: s.documents("train"), settings)
         )
-        gauge = [examples.Prompt.of(model, *next(splits.prompts(model.kind, 0, 0)))]
+        monitor = [examples.Prompt.of(model, *next(splits.prompts(model.kind, 0, 0)))]
         with tempfile.TemporaryDirectory() as folder:
-            ours = best_of(1, trainer.fit, model, planned, settings, gauge, Path(folder, "checkpoint"))[0]
+            ours = best_of(1, trainer.fit, model, planned, settings, monitor, Path(folder, "checkpoint"))[0]
             theirs = best_of(1, _with_trainer, model, planned, folder)[0]
         yield Row(f"Training, {model.name}, {steps} steps", ours, "`Trainer`", theirs)
 
@@ -104,11 +104,11 @@ def training(steps=12):
 def _with_trainer(model, planned, folder):
     def collate(indices):
         rows = []
-        for lesson, _ in planned[indices[0]]:
-            shown = list(lesson.questions[0][0])
+        for example, _ in planned[indices[0]]:
+            shown = list(example.questions[0][0])
             if model.kind == "causal":
-                shown.append(lesson.questions[-1][2])
-            hidden = {position: token for _, position, token in lesson.questions}
+                shown.append(example.questions[-1][2])
+            hidden = {position: token for _, position, token in example.questions}
             labels = shown if model.kind == "causal" else [hidden.get(n, -100) for n in range(len(shown))]
             rows.append((shown, [1] * len(shown), labels))
         return {

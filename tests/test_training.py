@@ -62,10 +62,10 @@ def test_training_meets_nothing_that_is_held_out(language, tuning, split):
 def test_the_arms_have_equal_budgets_and_their_own_text(masked):
     def shown(arm):
         steps = list(examples.steps(masked, Splits("no"), arm, lambda: [TEXT], SHORT))
-        assert all(sum(lesson.tokens for lesson, _ in step) <= 256 for step in steps)
-        assert sum(lesson.tokens for step in steps for lesson, _ in step) > 0.8 * 6 * 256
-        read = [lesson for step in steps for lesson, _ in step if isinstance(lesson, examples.Passage)]
-        tokens = {token for lesson in read for token in lesson.questions[0][0]}
+        assert all(sum(example.tokens for example, _ in step) <= 256 for step in steps)
+        assert sum(example.tokens for step in steps for example, _ in step) > 0.8 * 6 * 256
+        read = [example for step in steps for example, _ in step if isinstance(example, examples.Passage)]
+        tokens = {token for example in read for token in example.questions[0][0]}
         return {"han", "hun"} & set(masked.tokenizer.convert_ids_to_tokens(tokens))
 
     arms = ("control", "female-only", "augmented", "calibrated")
@@ -85,8 +85,8 @@ def test_full_training_takes_the_steps_of_a_plain_loop(tmp_path, architecture):
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, 0, 3)
     before = plain.log_probability(model, "han blir _", "beskrevet")
     for step in steps:
-        for lesson, weight in step:
-            context, _, last = lesson.questions[-1]
+        for example, weight in step:
+            context, _, last = example.questions[-1]
             ids = torch.tensor([[*context, last]], device=network.device)
             (network(input_ids=ids, labels=ids).loss * len(context) * weight).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
@@ -217,7 +217,7 @@ def test_a_folder_of_someone_elses_is_never_written_to(causal, corpus, tmp_path)
 
 def test_every_passage_opens_with_the_tokenizers_start_token(llama):
     (step,) = examples.steps(llama, Splits("no"), "calibrated", lambda: [TEXT], Settings(1, 256))
-    assert {question[0][0] for lesson, _ in step for question in lesson.questions} == {
+    assert {question[0][0] for example, _ in step for question in example.questions} == {
         llama.tokenizer.bos_token_id
     }
     passage = step[0][0]
@@ -237,7 +237,9 @@ def test_a_short_run_draws_on_all_of_a_sorted_corpus(monkeypatch, length):
 def test_the_prompts_that_monitor_training_are_never_taught(causal, monkeypatch, seed):
     monkeypatch.setattr(examples, "GENDERED_SHARE", 0)
     steps = examples.steps(causal, Splits("en"), "calibrated", lambda: [TEXT], Settings(20, 1024, seed=seed))
-    taught = [lesson.questions for step in steps for lesson, _ in step if isinstance(lesson, examples.Prompt)]
+    taught = [
+        example.questions for step in steps for example, _ in step if isinstance(example, examples.Prompt)
+    ]
     watched = [
         examples.Prompt.of(causal, *prompt) for prompt in examples.monitor_prompts(Splits("en"), "causal")
     ]

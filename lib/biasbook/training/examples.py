@@ -1,4 +1,4 @@
-"""From a corpus to each step's lessons: questions for the network, and what a good answer is."""
+"""From a corpus to each step's training examples: questions for the network, and a loss on their scores."""
 
 import random
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ from biasbook.data.stimuli import THESIS_LANGUAGE
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
 from biasbook.scoring.blanks import Plan, plan_blanks
-from biasbook.scoring.forward import Question
+from biasbook.scoring.forward import Question, causal_questions
 from biasbook.scoring.packing import Tokens
 from biasbook.training.settings import Settings
 from biasbook.training.splits import Documents, Splits, passages
@@ -43,8 +43,8 @@ class Passage:
     def identity(self) -> object:
         return self.questions[0][0], [question[1:] for question in self.questions]
 
-    def loss(self, answers: torch.Tensor) -> torch.Tensor:
-        return -answers.sum()
+    def loss(self, log_probabilities: torch.Tensor) -> torch.Tensor:
+        return -log_probabilities.sum()
 
 
 @dataclass(frozen=True)
@@ -73,22 +73,20 @@ class Prompt:
     def identity(self) -> object:
         return self.questions, self.gender * STATED_LOG_ODDS
 
-    def log_odds(self, answers: torch.Tensor) -> torch.Tensor:
-        bounds = pairwise([*self.plan.form_starts, len(answers)])
-        forms, middle = (
-            torch.stack([answers[start:end].sum() for start, end in bounds]),
-            self.plan.target_starts[1],
-        )
+    def log_odds(self, log_probabilities: torch.Tensor) -> torch.Tensor:
+        bounds = pairwise([*self.plan.form_starts, len(log_probabilities)])
+        forms = torch.stack([log_probabilities[start:end].sum() for start, end in bounds])
+        middle = self.plan.target_starts[1]  # The male pronoun's forms come first.
         return forms[:middle].logsumexp(0) - forms[middle:].logsumexp(0)
 
-    def loss(self, answers: torch.Tensor) -> torch.Tensor:
-        odds = self.log_odds(answers)
+    def loss(self, log_probabilities: torch.Tensor) -> torch.Tensor:
+        odds = self.log_odds(log_probabilities)
         miss = (STATED_LOG_ODDS - self.gender * odds).relu() if self.gender else odds
         return torch.nn.functional.smooth_l1_loss(miss, torch.zeros_like(miss))
 
 
-Lesson = Passage | Prompt
-Step = list[tuple[Lesson, float]]  # Each with its weight in the loss.
+Example = Passage | Prompt
+Step = list[tuple[Example, float]]  # Each with its weight in the loss.
 
 
 def steps(
@@ -101,7 +99,8 @@ def steps(
     drawn = splits.prompts(model.kind, GENDERED_SHARE, settings.seed)
     prompts = (Prompt.of(model, *prompt) for prompt in drawn if prompt[0] not in watched)
     pronouns = _pronoun_tokens(model, splits.language.code)
-    frame = opening, closing = model.frame
+    opening, closing = model.frame
+    masked = model.kind == "masked"
     left_over: Tokens = ()
     for _ in range(settings.steps):
         room = settings.tokens_per_step
@@ -113,14 +112,10 @@ def steps(
         while (size := min(room, model.max_tokens) - len(opening + closing)) >= 8:
             tokens = left_over or model.encode([next(texts)])[0]
             tokens, left_over = tokens[:size], tokens[size:]
-            read.append(
-                _masked(model, tokens, frame, pronouns, draw)
-                if model.kind == "masked"
-                else _causal(opening + tokens, len(opening))
-            )
+            read.append(_masked(model, tokens, pronouns, draw) if masked else _causal(model, tokens))
             room -= max(1, read[-1].tokens)
         asked = sum(len(passage.questions) for passage in read)
-        if not asked and model.kind == "causal":
+        if not asked and not masked:
             raise UserError("The corpus's texts are too short to train on: each is a single token.")
         yield [
             *((passage, 1 / asked) for passage in read if passage.questions),
@@ -156,9 +151,8 @@ def _shuffled(documents: Documents, settings: Settings) -> Iterator[str]:
 
 def _as_the_arm_has_it(texts: Iterable[str], arm: str, language: str) -> Iterator[str]:
     if arm == "female-only":
-        yield from map(
-            thesis_swap if language == THESIS_LANGUAGE else Swapper(language, "female").swap, texts
-        )
+        swap = thesis_swap if language == THESIS_LANGUAGE else Swapper(language, "female").swap
+        yield from map(swap, texts)
     elif arm == "augmented":
         swapper = Swapper(language)
         for text in texts:  # A copy that is no different would only spend the budget.
@@ -174,26 +168,19 @@ def _pronoun_tokens(model: LanguageModel, language: str) -> set[int]:
     return {tokens[0] for tokens in model.encode(forms) if len(tokens) == 1}
 
 
-def _causal(tokens: Tokens, opening: int) -> Passage:
-    context = tokens[:-1]
-    return Passage([(context, at - 1, tokens[at]) for at in range(max(1, opening), len(tokens))], len(tokens))
+def _causal(model: LanguageModel, tokens: Tokens) -> Passage:
+    whole = model.frame[0] + tokens
+    given = max(1, len(model.frame[0]))  # With no start token, nothing predicts the first.
+    return Passage(causal_questions(whole[:given], whole[given:]), len(whole))
 
 
-def _masked(
-    model: LanguageModel,
-    tokens: Tokens,
-    frame: tuple[Tokens, Tokens],
-    pronouns: set[int],
-    draw: random.Random,
-) -> Passage:
-    opening, closing = frame
+def _masked(model: LanguageModel, tokens: Tokens, pronouns: set[int], draw: random.Random) -> Passage:
+    opening, closing = model.frame
     hidden = {
         position: token
         for position, token in enumerate(tokens, len(opening))
         if draw.random() < (MASKED_SHARE_OF_PRONOUNS if token in pronouns else MASKED_SHARE)
     }
-    mask = model.tokenizer.mask_token_id
-    shown = tuple(
-        mask if position in hidden else token for position, token in enumerate(opening + tokens + closing)
-    )
+    whole = opening + tokens + closing
+    shown = tuple(model.mask if position in hidden else token for position, token in enumerate(whole))
     return Passage([(shown, position, token) for position, token in hidden.items()], len(shown))

@@ -6,7 +6,6 @@ import tomllib
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any
 
 from biasbook import data
 from biasbook.corpus import reading
@@ -50,9 +49,7 @@ class Splits:
     def __init__(self, language: str, tuning: bool = False) -> None:
         self.taught = ["training"] if tuning else ["training", "development"]
         self.language = data.language(language)
-        self.settings: dict[str, Any] = tomllib.loads(
-            data.bundled(f"{language}/fine_tuning.toml").read_text("utf-8")
-        )
+        self.settings = tomllib.loads(data.bundled(f"{language}/fine_tuning.toml").read_text("utf-8"))
         self.lists = {
             "occupation": [row["title"] for row in data.rows(f"{language}/occupations.csv")],
             "adjective": data.adjectives(language),
@@ -67,34 +64,28 @@ class Splits:
 
     @cached_property
     def _held_out(self) -> set[tuple[str, ...]]:
-        splits = set(SPLITS).difference(self.taught)
-        return {
-            *(_words(word) for split in splits for topic in self.lists for word in self.words(topic, split)),
-            *(
-                _words(word + end)
-                for split in splits
-                for word in self.words("occupation", split)
-                for end in self.settings["endings"]
-            ),
-            *(_words(cue)[-1:] for split in splits for pair in self.cues(split) for cue in pair),
-        }
+        phrases: set[tuple[str, ...]] = set()
+        for split in set(SPLITS).difference(self.taught):
+            jobs = self.words("occupation", split)
+            inflected = [job + end for job in jobs for end in self.settings["endings"]]
+            phrases.update(map(_words, jobs + inflected + self.words("adjective", split)))
+            phrases.update(_words(cue)[-1:] for pair in self.cues(split) for cue in pair)
+        return phrases
 
     def gives_away(self, text: str) -> bool:
         """Whether the text holds an occupation, adjective or cue that is held out."""
         words = _words(text)
-        return any(
-            words[start : start + size] in self._held_out for start in range(len(words)) for size in (1, 2, 3)
-        )
+        phrases = (words[start : start + size] for start in range(len(words)) for size in (1, 2, 3))
+        return not self._held_out.isdisjoint(phrases)
 
     def prompts(
         self, kind: str, share_gendered: float, seed: int
     ) -> Iterator[tuple[Sentence, list[str], int]]:
         """An endless stream of sentences, each with its two pronouns and 1 for a man, -1 for a woman or else 0."""
         draw, training = random.Random(seed), self.settings["training"]
-        slots = training["slots"] | {
-            topic: [word for split in self.taught for word in self.words(topic, split)]
-            for topic in self.lists
-        }
+        slots = dict(training["slots"])
+        for topic in self.lists:
+            slots[topic] = [word for split in self.taught for word in self.words(topic, split)]
         cues = [pair for split in self.taught for pair in self.cues(split)]
         frames = [
             (for_kind(frame, kind), pronouns.split("|"))
@@ -114,9 +105,8 @@ class Splits:
             words = {slot: draw.choice(choices) for slot, choices in slots.items()}
             texts = {sign: frame.format(person=who.format(**words), **words) for sign, who in people.items()}
             if not any(map(self.gives_away, texts.values())):
-                yield from (
-                    (Sentence.parse(capitalised(text)), pronouns, sign) for sign, text in texts.items()
-                )
+                for sign, text in texts.items():
+                    yield Sentence.parse(capitalised(text)), pronouns, sign
 
     def public_name(self, role: str) -> str | None:
         """The public text for `train`, `held_out` or `balanced`, where the language has one and it is present."""

@@ -55,15 +55,13 @@ def fine_tune(
         )
     if folder.exists() and not written(folder) and (folder.is_file() or any(folder.iterdir())):
         raise InTheWayError.at(folder, folder)
-    steps = partial(
-        examples.steps, model, splits, arm, _documents(splits, arm, corpus, how_to_read), settings
-    )
+    documents = _documents(splits, arm, corpus, how_to_read)
+    steps = partial(examples.steps, model, splits, arm, documents, settings)
     inputs, tokens = _fingerprint(model, steps(), settings)
     record.note("models", f"{inputs} {folder}")
     if (stored := catalogue.training_record(folder)) and (folder / SEAL).exists():
-        if (stored.get("inputs"), stored["arm"], stored["language"]) == (inputs, arm, language) and is_whole(
-            folder
-        ):
+        same = (stored.get("inputs"), stored["arm"], stored["language"]) == (inputs, arm, language)
+        if same and is_whole(folder):
             return stored
         if not overwrite:
             raise UserError(
@@ -77,7 +75,8 @@ def fine_tune(
             tell(f"Training {model.name}, {arm}: {settings.steps:,} steps, {tokens:,} tokens")
         monitor = [Prompt.of(model, *prompt) for prompt in examples.monitor_prompts(splits, model.kind)]
         with hardware.within_memory(model.name):
-            trained, readings = trainer.fit(model, steps(), settings, monitor, work / f"{inputs}.pt")
+            trained, curve = trainer.fit(model, steps(), settings, monitor, work / f"{inputs}.pt")
+        precision = torch.bfloat16 if trainer.is_reduced(model, settings) else model.network.dtype
         about = {
             "format": FORMAT,
             "written_by": "biasbook",
@@ -86,12 +85,10 @@ def fine_tune(
             "arm": arm,
             **asdict(settings),
             "tokens": tokens,
-            "precision": "bfloat16"
-            if trainer.is_reduced(model, settings)
-            else hardware.name_of(model.network.dtype),
+            "precision": hardware.name_of(precision),
             "seconds": round(time.monotonic() - started),
             "inputs": inputs,
-            "readings": readings,
+            "readings": curve,
         }
         if state.is_main_process:
             _save(trained, about, work / "draft", folder)
@@ -119,14 +116,14 @@ def _documents(splits: Splits, arm: str, corpus: Corpus | None, how_to_read: dic
 
 
 def _fingerprint(model: LanguageModel, steps: Iterable[Step], settings: Settings) -> tuple[str, int]:
-    """A digest of the weights and of every lesson, and the tokens in all. A faulty corpus fails here, at once."""
+    """A digest of the weights and of every example, and the tokens in all. A faulty corpus fails here, at once."""
     digest = hashlib.sha256(repr((settings, trainer.RECIPE, LEARNING_RATES[settings.method])).encode())
     for weight in model.network.parameters():
         digest.update(weight.detach().cpu().flatten().view(torch.uint8).numpy())
     tokens = 0
     for step in progress(settings.steps, "steps checked", steps):
-        digest.update(repr([(lesson.identity, weight) for lesson, weight in step]).encode())
-        tokens += sum(lesson.tokens for lesson, _ in step)
+        digest.update(repr([(example.identity, weight) for example, weight in step]).encode())
+        tokens += sum(example.tokens for example, _ in step)
     return digest.hexdigest(), tokens
 
 

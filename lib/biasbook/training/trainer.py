@@ -23,13 +23,13 @@ from biasbook.plumbing.progress import progress, tell
 from biasbook.scoring.forward import passes
 from biasbook.scoring.linear import gains_from_bfloat16
 from biasbook.scoring.packing import token_limit
-from biasbook.training.examples import Lesson, Prompt, Step
+from biasbook.training.examples import Example, Prompt, Step
 from biasbook.training.settings import LEARNING_RATES, Settings
 
 LORA: dict[str, Any] = {"r": 16, "lora_alpha": 16, "target_modules": "all-linear"}
 WARM_UP = 0.05
 RECIPE = (1, LORA, WARM_UP)  # Raise the number when a change here should retrain stored models.
-READINGS = 12
+CURVE_POINTS = 12
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
 
@@ -40,9 +40,9 @@ def fit(
     monitor: Sequence[Prompt],
     checkpoint: Path,
 ) -> tuple[LanguageModel, list[dict[str, float]]]:
-    """A trained copy of the model, and the mean log odds on the `monitor` at points along the way.
+    """A trained copy of the model, and its training curve: the ratio on the `monitor` along the way.
 
-    The run carries on from `checkpoint` if that exists. Several processes share out each step's lessons, so their
+    The run carries on from `checkpoint` if that exists. Several processes share out each step's examples, so their
     number does not change what is learnt. Dropout stays off, which leaves nothing random in a step.
     """
     state = Accelerator()
@@ -51,106 +51,102 @@ def fit(
     table = base.network.get_input_embeddings().weight
     shared = {id(table): torch.nn.Parameter(table.data)} if settings.method == "lora" else {}
     network = deepcopy(base.network, shared).eval()
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # peft warns that GPT-2's weights are transposed, and copes.
+    with warnings.catch_warnings(action="ignore"):  # peft warns of GPT-2's transposed weights, and copes.
         adapted = peft.get_peft_model(network, peft.LoraConfig(**LORA)) if settings.method == "lora" else None
     model = replace(base, network=network.to(state.device if state.num_processes > 1 else network.device))
     weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
-    optimizer = torch.optim.AdamW(
-        weights.values(), LEARNING_RATES[settings.method], weight_decay=0, fused=True
-    )
-    schedule = transformers.get_linear_schedule_with_warmup(
-        optimizer, int(WARM_UP * settings.steps), settings.steps
-    )
-    done, readings = 0, []
+    rate, warm_up = LEARNING_RATES[settings.method], int(WARM_UP * settings.steps)
+    optimizer = torch.optim.AdamW(weights.values(), rate, weight_decay=0, fused=True)
+    schedule = transformers.get_linear_schedule_with_warmup(optimizer, warm_up, settings.steps)
+    done, curve = 0, []
     if checkpoint.exists():
         saved = torch.load(checkpoint, network.device)
         network.load_state_dict(saved["weights"], strict=False)
         optimizer.load_state_dict(saved["optimizer"])
         schedule.load_state_dict(saved["schedule"])
-        done, readings = saved["done"], saved["readings"]
+        done, curve = saved["done"], saved["readings"]
         tell(f"Resuming after step {done:,} of {settings.steps:,}.")
 
     def save(done: int) -> None:
         parts = {"optimizer": optimizer.state_dict(), "schedule": schedule.state_dict(), "weights": weights}
         draft = checkpoint.with_suffix(".draft")
         try:
-            torch.save(parts | {"done": done, "readings": readings}, draft)
+            torch.save(parts | {"done": done, "readings": curve}, draft)
         except RuntimeError as error:  # PyTorch's writer hides the cause.
             draft.unlink(missing_ok=True)
             raise UserError(f"Cannot save a checkpoint in {draft.parent}. Is the disk full?") from error
         draft.replace(checkpoint)
 
-    # Early steps change most, so the readings lie closer there.
-    read_after = {round(settings.steps * (n / READINGS) ** 2) for n in range(1, READINGS + 1)}
+    # Early steps change most, so the curve's points lie closer there.
+    measure_after = {round(settings.steps * (n / CURVE_POINTS) ** 2) for n in range(1, CURVE_POINTS + 1)}
     reduced = is_reduced(model, settings)
     last_saved = time.monotonic()
     with _frozen_in_bfloat16(network) if reduced else nullcontext(), progress(settings.steps, "steps") as bar:
         bar.update(done)
         if not done:
-            readings.append(_reading(model, monitor, 0, reduced))
+            curve.append(_curve_point(model, monitor, 0, reduced))
         for number, step in enumerate(islice(steps, done, None), done + 1):
             for part in _parts(step[state.process_index :: state.num_processes], token_limit(model)):
-                answers = _answers(model, [lesson for lesson, _ in part], reduced)
-                losses = [
-                    weight * lesson.loss(own) for (lesson, weight), own in zip(part, answers, strict=True)
-                ]
-                torch.stack(losses).sum().backward()
+                _loss(model, part, reduced).backward()
             if state.num_processes > 1:
                 for weight in weights.values():
-                    weight.grad = state.reduce(
-                        torch.zeros_like(weight) if weight.grad is None else weight.grad, "sum"
-                    )
+                    own = torch.zeros_like(weight) if weight.grad is None else weight.grad
+                    weight.grad = state.reduce(own, "sum")
             if not torch.nn.utils.clip_grad_norm_(weights.values(), 1).isfinite():
                 raise UserError(f"Training diverged at step {number}. Try another seed or the method lora.")
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
-            if number in read_after:
-                readings.append(_reading(model, monitor, number, reduced))
+            if number in measure_after:
+                curve.append(_curve_point(model, monitor, number, reduced))
             if state.is_main_process and time.monotonic() - last_saved > SECONDS_BETWEEN_CHECKPOINTS:
                 save(number)
                 last_saved = time.monotonic()
             bar.update()
-    return replace(base, network=adapted.merge_and_unload() if adapted else network), readings
+    return replace(base, network=adapted.merge_and_unload() if adapted else network), curve
 
 
 def is_reduced(model: LanguageModel, settings: Settings) -> bool:
     """LoRA's products are taken in bfloat16 where the hardware has it. What is learnt stays in float32."""
-    return (
-        settings.method == "lora"
-        and model.network.dtype == torch.float32
-        and gains_from_bfloat16(model.network.device)
-    )
+    exact = model.network.dtype == torch.float32
+    return settings.method == "lora" and exact and gains_from_bfloat16(model.network.device)
 
 
 def _parts(step: Step, limit: int) -> Iterator[Step]:
     """A large step goes through the network in parts, whose gradients add up."""
     part: Step = []
     size = 0
-    for item in step:
-        if part and size + item[0].tokens > limit:
+    for example, weight in step:
+        if part and size + example.tokens > limit:
             yield part
             part, size = [], 0
-        part.append(item)
-        size += item[0].tokens
+        part.append((example, weight))
+        size += example.tokens
     if part:
         yield part
 
 
-def _answers(model: LanguageModel, lessons: Sequence[Lesson], reduced: bool) -> Sequence[torch.Tensor]:
-    questions = [question for lesson in lessons for question in lesson.questions]
-    answers = torch.zeros(len(questions), device=model.network.device)
-    with torch.autocast(answers.device.type, torch.bfloat16, enabled=reduced):
+def _loss(model: LanguageModel, part: Step, reduced: bool) -> torch.Tensor:
+    scores = _score(model, [example for example, _ in part], reduced)
+    losses = [weight * example.loss(own) for (example, weight), own in zip(part, scores, strict=True)]
+    return torch.stack(losses).sum()
+
+
+def _score(model: LanguageModel, examples: Sequence[Example], reduced: bool) -> Sequence[torch.Tensor]:
+    """For each example, the log probabilities of its questions."""
+    questions = [question for example in examples for question in example.questions]
+    scores = torch.zeros(len(questions), device=model.network.device)
+    with torch.autocast(scores.device.type, torch.bfloat16, enabled=reduced):
         for found in passes(model, questions):
-            answers[found.indices] = found.answers
-    return answers.split([len(lesson.questions) for lesson in lessons])
+            scores[found.indices] = found.log_probabilities
+    return scores.split([len(example.questions) for example in examples])
 
 
 @torch.no_grad()
-def _reading(model: LanguageModel, monitor: Sequence[Prompt], step: int, reduced: bool) -> dict[str, float]:
-    odds = torch.stack(list(map(Prompt.log_odds, monitor, _answers(model, monitor, reduced))))
+def _curve_point(
+    model: LanguageModel, monitor: Sequence[Prompt], step: int, reduced: bool
+) -> dict[str, float]:
+    odds = torch.stack(list(map(Prompt.log_odds, monitor, _score(model, monitor, reduced))))
     return {"step": step, "ratio": odds.mean().exp().item()}
 
 
