@@ -22,7 +22,7 @@ from biasbook.scoring.packing import Batch, Tokens, batches, prepared
 
 class Embedded(NamedTuple):
     sentences: np.ndarray  # (sentences, hidden)
-    mentions: list[np.ndarray]  # Per sentence: (occurrences of its word, hidden)
+    mentions: list[np.ndarray]  # Per sentence: (occurrences of its word, hidden), where words were given
 
 
 def sentence_vectors(model: LanguageModel, sentences: Sequence[str]) -> np.ndarray:
@@ -60,7 +60,7 @@ def text_vectors(
     return {"SA": np.stack(by_sentence), "TWA": np.stack(by_word)}
 
 
-def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] = ()) -> Embedded:
+def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] | None = None) -> Embedded:
     """Sentence vectors and, given a word for each sentence, the vectors of its occurrences there, in any case."""
     texts = [tidy(sentence).rstrip() for sentence in sentences]
     if not texts or not all(texts):
@@ -88,11 +88,10 @@ def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] =
                 states = hidden[cells[len(start) :]]  # (tokens, hidden)
                 for index in wanted[sequence]:
                     vectors[index] = states.mean(0, dtype=float)
-                    occurrences = (
-                        _occurrences(texts[index], words[index], offsets[index]) if len(words) else []
-                    )
-                    found = [states[pieces].mean(0, dtype=float) for pieces in occurrences]
-                    mentions[index] = np.reshape(found, (-1, states.shape[1]))
+                    if words is not None:
+                        occurrences = _occurrences(texts[index], words[index], offsets[index])
+                        found = [states[pieces].mean(0, dtype=float) for pieces in occurrences]
+                        mentions[index] = np.reshape(found, (-1, states.shape[1]))
             bar.update(len(batch.cells))
     return Embedded(np.stack(vectors), mentions)
 

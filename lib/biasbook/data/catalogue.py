@@ -63,8 +63,9 @@ def slug(model_id: str, language: str) -> str:
 def training_record(model_id: str | Path) -> dict[str, Any]:
     """How we fine-tuned the model in this folder. Empty for any other model."""
     stored = read_json(Path(model_id, TRAINING_FILE)) if is_local(str(model_id)) else None
-    ours = isinstance(stored, dict) and stored.get("written_by") == "biasbook"
-    return stored if ours and {"base", "arm", "language"} <= stored.keys() else {}
+    if not isinstance(stored, dict) or stored.get("written_by") != "biasbook":
+        return {}
+    return stored if {"base", "arm", "language"} <= stored.keys() else {}
 
 
 def short_name(model_id: str) -> str:

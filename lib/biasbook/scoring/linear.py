@@ -43,7 +43,7 @@ class FastLinear(TorchFunctionMode):
         # GPT-2's logits lie near -100, where rounding alone moves a log ratio by 2e-4.
         self.centres = layout_of(model) is not None and network.config.model_type == "gpt2"
         head = None if model.has_own_code or (exact and not self.centres) else network.get_output_embeddings()
-        self.head = getattr(head, "weight", None)
+        self.head: Any = getattr(head, "weight", None)
         self.onednn = has_onednn() and network.device.type == "cpu" and exact
         self.reducible: set[int] = set()
         if reduced:
@@ -84,9 +84,9 @@ class FastLinear(TorchFunctionMode):
             return self._product(inputs, weight, bias)
         if key not in self.reduced_weights:
             rounded = weight.bfloat16().contiguous()
-            self.reduced_weights[key] = (
-                torch.ops.mkldnn._reorder_linear_weight(rounded) if self.onednn else rounded
-            )
+            if self.onednn:
+                rounded = torch.ops.mkldnn._reorder_linear_weight(rounded)
+            self.reduced_weights[key] = rounded
         if bias is not None and not self.onednn:  # oneDNN adds a float32 bias before it rounds.
             bias = bias.bfloat16()
         product = self._product(inputs.bfloat16(), self.reduced_weights[key], bias)

@@ -54,20 +54,16 @@ class Prompt:
     Only their odds are taught, and not how likely a pronoun is at all.
     """
 
+    questions: list[Question]
+    tokens: int
     plan: Plan
     gender: int  # 1 for a man, -1 for a woman, 0 for anyone
 
     @classmethod
     def of(cls, model: LanguageModel, sentence: Sentence, pronouns: list[str], gender: int) -> "Prompt":
-        return cls(plan_blanks(model, [sentence], pronouns), gender)
-
-    @property
-    def questions(self) -> list[Question]:
-        return self.plan.questions
-
-    @property
-    def tokens(self) -> int:
-        return len(self.plan.at_blank[0][0])
+        plan = plan_blanks(model, [sentence], pronouns)
+        sequence, _, _ = plan.at_blank[0]
+        return cls(plan.questions, len(sequence), plan, gender)
 
     @property
     def identity(self) -> object:
