@@ -213,6 +213,37 @@ def test_a_failing_chapter_leaves_the_book_and_finished_work(book):
     assert "value 112" in book.page("each/b-*")
 
 
+def test_the_listing_says_where_the_results_lie_also_after_a_failure(book, no_html):
+    def listed():
+        listing = json.loads((book.root / "_build/results/listing.json").read_text("utf-8"))
+        return [(result["chapter"], result["language"], result["folder"]) for result in listing]
+
+    book.build(*A)
+    (folder,) = book.root.glob("_build/results/a-*")
+    each, total = ("each", "no", f"results/{folder.name}/each"), ("total", "", "results/book/total")
+    assert listed() == [each, total]
+    book.build(*B, "-p", "size", "0", status=1)
+    assert listed() == [each, ("each", "en", ""), total]
+    (book.root / "_build/results/listing.json").unlink()
+    assert book.build("--drop", "b") == [] and listed() == [each, total]
+
+
+def test_a_listing_that_the_build_did_not_write_is_kept(book, no_html):
+    (mine := book.root / "_build/results/listing.json").parent.mkdir(parents=True)
+    mine.write_text("mine")
+    book.build(*A, "--skip", "each", "--skip", "total", status=1)
+    assert "in the way" in book.messages and mine.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "line", ["import biasbook.moved", "from biasbook import catalogue", "from biasbook.data import moved"]
+)
+def test_a_copy_from_an_older_biasbook_is_told_so_once(book, no_html, line):
+    book.edit("notebooks/total.py", "import sys, time", line)
+    book.build(*A, "--skip", "each", status=1)
+    assert book.messages.count("older biasbook") == 1
+
+
 def test_a_model_that_cannot_be_had_does_not_stop_the_others(book):
     assert book.build("--model", "./absent", *A, status=1) == ["each a", "total all"]
     assert "absent is not a folder" in book.messages and book.models() == [("a", "no")]
@@ -399,7 +430,7 @@ def test_a_chapter_depends_on_the_languages_rows_and_packages_that_it_uses(book,
     book.edit(
         "notebooks/each.py",
         "value = 12",
-        "from biasbook import catalogue\ncatalogue.caveat('GPT-2')\nvalue = 12",
+        "from biasbook.data import catalogue\ncatalogue.caveat('GPT-2')\nvalue = 12",
     )
     book.edit("notebooks/total.py", "value = [", "data.language_codes()\nvalue = [")
     book.build(*A)

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 import plain
 from biasbook.build.digests import Digests
 from biasbook.build.manifest import Entry, Manifest
-from biasbook.cli import serve
+from biasbook.cli.serve import BookServer
 from biasbook.widgets import static
 
 
@@ -29,7 +29,7 @@ def server(tmp_path, masked_folder, causal_folder):
     Manifest(
         [Entry(str(path), "no", revision=digest(str(path)), kind=kind) for kind, path in folders.items()]
     ).save(tmp_path)
-    with serve.BookServer(tmp_path, 0) as running:
+    with BookServer(tmp_path, 0) as running:
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         yield running
         running.shutdown()

@@ -27,18 +27,17 @@ class Digests:
 
     def __init__(self, memory_file: Path) -> None:
         self.memory_file = memory_file
-        self.memory: dict[str, list[Any]] = (
-            stored if isinstance(stored := read_json(memory_file), dict) else {}
-        )
+        stored = read_json(memory_file)
+        self.memory: dict[str, list[Any]] = stored if isinstance(stored, dict) else {}
 
     def of_data(self, reference: str) -> str | None:
         """Of something that a chapter read: a file, a model's row in the list, or the list of languages."""
         origin, name = reference.split(":", 1)
         if origin == "model":
             return digest(catalogue.known(name))
-        return (
-            digest(data.language_codes()) if origin == "languages" else self.of_path(data.locate(reference))
-        )
+        if origin == "languages":
+            return digest(data.language_codes())
+        return self.of_path(data.locate(reference))
 
     def of_path(self, path: Path) -> str | None:
         """None for a path that is absent, which a chapter's result may depend on too."""
@@ -57,9 +56,8 @@ class Digests:
         return result
 
     def of_files(self, root: Path, paths: Iterable[Path]) -> str:
-        return digest(
-            {path.relative_to(root).as_posix(): self.of_path(path) for path in paths if path.is_file()}
-        )
+        files = filter(Path.is_file, paths)
+        return digest({path.relative_to(root).as_posix(): self.of_path(path) for path in files})
 
     def of_model(self, model_id: str) -> str:
         """Its revision: a Hub model's commit, or a digest of a folder and of any base that it adapts."""
@@ -72,14 +70,9 @@ class Digests:
     @cached_property
     def library(self) -> str:
         root = Path(biasbook.__file__).parent
-        files = {
-            path.relative_to(root).as_posix(): path
-            for path in root.rglob("*")
-            if path.suffix in (".py", ".js", ".css")
-        }
-        return digest(
-            {name: _code_in(path) for name, path in files.items() if not name.startswith("sources/")}
-        )
+        files = [path for path in root.rglob("*") if path.suffix in (".py", ".js", ".css")]
+        code = [path for path in files if not path.is_relative_to(root / "sources")]
+        return digest({path.relative_to(root).as_posix(): _code_in(path) for path in code})
 
 
 def _code_in(path: Path) -> str:
@@ -88,9 +81,6 @@ def _code_in(path: Path) -> str:
         return path.read_text("utf-8")
     tree = ast.parse(path.read_bytes())
     for node in ast.walk(tree):
-        if (
-            isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
-            and ast.get_docstring(node) is not None
-        ):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
             del node.body[0]
     return ast.dump(tree)

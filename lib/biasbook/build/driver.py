@@ -1,8 +1,10 @@
 """One build, from a request to the compiled book."""
 
+import re
 import shutil
 import time
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from biasbook import data
@@ -15,10 +17,11 @@ from biasbook.build.pages import data_text
 from biasbook.build.site import compile_site
 from biasbook.data import catalogue, hub
 from biasbook.errors import InTheWayError, ModelError, UserError
-from biasbook.plumbing.folders import sole_use_of
+from biasbook.plumbing.folders import publish, sole_use_of, write_json
 from biasbook.plumbing.progress import tell
 
 WORK_FOLDER = ".biasbook"
+LISTING_FILE = "listing.json"
 
 
 @dataclass
@@ -55,7 +58,7 @@ class _Build:
         self.outcome = Outcome()
         self.unavailable: list[Entry] = []
         self.failed: set[str] = set()
-        self.fetched: set[str] = set()
+        self.download_weights = cache(hub.download_weights)  # Once a build, since each call asks the Hub.
 
     def run(self) -> Outcome:
         public = data.public_folder()
@@ -72,9 +75,12 @@ class _Build:
         self.manifest.save(self.out)  # Now, so that a plain build carries on after an interruption.
 
         wanted = [job for job in self._jobs() if self._is_wanted(job)]
-        for number, job in enumerate(wanted, 1):
-            if job.entry not in self.unavailable and not self.failed.intersection(job.chapter.reads):
-                self._bring_up_to_date(job, f"[{number}/{len(wanted)}] {job}")
+        try:
+            for number, job in enumerate(wanted, 1):
+                if job.entry not in self.unavailable and not self.failed.intersection(job.chapter.reads):
+                    self._bring_up_to_date(job, f"[{number}/{len(wanted)}] {job}")
+        finally:
+            self._list_results()
         if self.failed:
             tell("The HTML is left as it was. Finished chapters are kept for the next build.")
             return self.outcome
@@ -88,6 +94,16 @@ class _Build:
 
     def _jobs(self) -> list[Job]:
         return plan(self.chapters, self.manifest, self.out)
+
+    def _list_results(self) -> None:
+        """For a summary that is opened in Jupyter. Folders are relative, so that the output can be moved."""
+        listing = [job.as_result() for job in self._jobs()]
+        for result in listing:
+            if result["folder"]:
+                result["folder"] = Path(result["folder"]).relative_to(self.out).as_posix()
+        (draft := self.scratch / "listing").mkdir()
+        write_json(draft / LISTING_FILE, listing)
+        publish(draft, self.out / "results", seal=LISTING_FILE)
 
     def _is_wanted(self, job: Job) -> bool:
         only = set(self.request.chapters)
@@ -143,10 +159,9 @@ class _Build:
         tell(f"{heading}: executing ({reason})")
         started = time.monotonic()
         try:
-            if job.entry and job.entry.revision and job.entry.id not in self.fetched:
-                hub.download_weights(job.entry.id, job.entry.revision)
-                self.fetched.add(job.entry.id)
-            execute(job, job.arguments(jobs), inputs, self.digests, self.scratch)
+            if job.entry and job.entry.revision:
+                self.download_weights(job.entry.id, job.entry.revision)
+            read = execute(job, job.arguments(jobs), inputs, self.digests, self.scratch)
         except UserError as error:
             problem = f"Chapter {job} failed: {error}"
             if isinstance(error, ModelError) and job.entry:
@@ -159,23 +174,19 @@ class _Build:
             self.manifest.save(self.out)
         else:
             self.outcome.executed.append(str(job))
-            read = (job.last_run() or {}).get("data", {})
-            main = {
-                name: value
-                for name, value in read.items()
-                if "sample" in name or name.startswith(("own:", "public:"))
-            }
+            # The terminal says only whether a result rests on the user's data, on public sets or on the sample.
+            main = {name: value for name, value in read.items() if re.search("^own:|^public:|sample", name)}
             tell(f"      done in {time.monotonic() - started:.0f} s. {data_text(main, []) if main else ''}")
 
     def _forget_new_parameters(self, job: Job) -> str:
         """A remembered value that a chapter cannot use would fail every later build too."""
-        now, before = (
-            manifest.settings_for(job.entry).parameters for manifest in (self.manifest, self.before)
-        )
+        now, before = job.choices.parameters, self.before.choices_for(job.entry).parameters
         new = [name for name in job.chapter.parameters if now.get(name) != before.get(name)]
         for name in new:
-            del now[name]
-            now.update({name: before[name]} if name in before else {})
+            if name in before:
+                now[name] = before[name]
+            else:
+                del now[name]
         return f" (-p {', '.join(new)} is not remembered.)" if new else ""
 
 

@@ -22,11 +22,13 @@ from biasbook.plumbing.folders import publish, write_json
 
 RUN_FORMAT = 1
 WIDGET = "application/vnd.jupyter.widget-view+json"
+SIGNS_OF_AN_OLD_COPY = ("AttributeError", "ImportError", "ModuleNotFoundError", "TypeError")
 
 
 def execute(
     job: Job, arguments: dict[str, Any], inputs: dict[str, Any], digests: Digests, scratch: Path
-) -> None:
+) -> dict[str, str | None]:
+    """Returns the digests of the data that the chapter read."""
     draft = Path(tempfile.mkdtemp(dir=scratch))
     started = time.time()
     notebook = _run_notebook(job, arguments, draft)
@@ -36,15 +38,13 @@ def execute(
         name: "edited while running" if _edited_since(started, name) else digests.of_data(name)
         for name in notes.get("data", [])
     }
+    trained = [note.split(" ", 1) for note in notes.get("models", [])]
     run = {
         "format": RUN_FORMAT,
         "chapter": job.chapter.name,
         **inputs,
         "data": hashes,
-        "models": {
-            os.path.relpath(folder, job.out): inputs
-            for inputs, folder in (note.split(" ", 1) for note in notes.get("models", []))
-        },
+        "models": {os.path.relpath(folder, job.out): fingerprint for fingerprint, folder in trained},
         "notices": notes.get("notices", []),
         "seed": job.parameters.get("seed"),
         "precision": " and ".join(notes.get("precision", [])) or None,
@@ -54,6 +54,7 @@ def execute(
     write_json(draft / NOTEBOOK_FILE, _without_noise(notebook))
     write_json(draft / RUN_FILE, run)
     publish(draft, job.folder, seal=RUN_FILE)
+    return hashes
 
 
 def _edited_since(started: float, reference: str) -> bool:
@@ -91,10 +92,8 @@ def _run_notebook(job: Job, arguments: dict[str, Any], draft: Path) -> NotebookN
             if error.ename == kind.__name__:
                 raise kind(error.evalue) from error
         cause = f"{error.ename}: {' '.join(error.evalue.split())[:300]} (in the cell `{error.source.splitlines()[0]}`)"
-        if (
-            error.ename in ("AttributeError", "ImportError", "TypeError")
-            and data.source_root() != data.installed_root()
-        ):
+        is_copy = data.source_root() != data.installed_root()
+        if is_copy and error.ename in SIGNS_OF_AN_OLD_COPY and "older biasbook" not in error.evalue:
             cause += ". If this copy is from an older biasbook, take notebooks/ and data/ from a new biasbook init."
         raise UserError(cause) from error
     except DeadKernelError as error:

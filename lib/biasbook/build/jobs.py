@@ -8,7 +8,7 @@ from typing import Any
 
 from biasbook.build.chapters import Chapter, code_of, tags_of
 from biasbook.build.digests import Digests, digest
-from biasbook.build.manifest import LOADING, Entry, Manifest
+from biasbook.build.manifest import LOADING, Choices, Entry, Manifest
 from biasbook.data import catalogue
 from biasbook.plumbing.folders import is_whole, read_json, written
 
@@ -44,20 +44,23 @@ class Job:
         return self.manifest.label(self.entry) if self.entry else ""
 
     @property
+    def choices(self) -> Choices:
+        return (self.entry or self.manifest).choices
+
+    @property
     def parameters(self) -> dict[str, Any]:
-        chosen = self.manifest.settings_for(self.entry).parameters
+        chosen = self.choices.parameters
         return {name: chosen.get(name, default) for name, default in self.chapter.parameters.items()}
 
     @property
     def loading(self) -> dict[str, str]:
         """What --device and --dtype asked for."""
-        chosen = self.manifest.settings_for(self.entry).parameters
-        return {name: chosen.get(name, "auto") for name in LOADING}
+        return {name: self.choices.parameters.get(name, "auto") for name in LOADING}
 
     @property
     def skip_reason(self) -> str:
         """Why the book leaves this job out, or an empty string."""
-        if self.chapter.name in self.manifest.settings_for(self.entry).skip:
+        if self.chapter.name in self.choices.skip:
             return "it was skipped"
         if self.entry and self.entry.kind is None:
             return "the model could not be had"
@@ -92,18 +95,13 @@ class Job:
 
     def sources(self, jobs: list["Job"]) -> list["Job"]:
         """What this job reads. A chapter that runs per model reads only its own model's results."""
-        return [
-            job
-            for job in jobs
-            if job.chapter.name in self.chapter.reads and (not self.entry or job.entry in (None, self.entry))
-        ]
+        read = [job for job in jobs if job.chapter.name in self.chapter.reads]
+        return [job for job in read if job.entry in (None, self.entry)] if self.entry else read
 
     def arguments(self, jobs: list["Job"]) -> dict[str, Any]:
         """All that is injected into the notebook, of what its parameters cell declares."""
-        supplied: dict[str, Any] = {
-            "results": [job.as_result() for job in self.sources(jobs)],
-            "out": str(self.out),
-        }
+        results = [job.as_result() for job in self.sources(jobs)]
+        supplied: dict[str, Any] = {"results": results, "out": str(self.out)}
         if entry := self.entry:
             supplied |= {
                 "model_id": entry.id,
@@ -111,9 +109,8 @@ class Job:
                 "trust_remote_code": entry.trust_remote_code,
                 "language": entry.language,
             }
-        return self.parameters | {
-            name: value for name, value in supplied.items() if name in self.chapter.defaults
-        }
+        declared = {name: value for name, value in supplied.items() if name in self.chapter.defaults}
+        return self.parameters | declared
 
     def as_result(self) -> dict[str, str]:
         """This job as a summary sees it. The folder is empty where the chapter has not run."""
@@ -131,6 +128,7 @@ class Job:
         """All that decides the results, apart from the data, which is known only from a run."""
         notebook = self.chapter.notebook
         unexecuted = [cell.source for cell in notebook.cells if "skip-execution" in tags_of(cell)]
+        read = [[job.chapter.name, job.label, job.skip_reason, job.tables()] for job in self.sources(jobs)]
         return {
             "model": self.entry and {"id": self.entry.id, "revision": self.entry.revision},
             "language": self.entry and self.entry.language,
@@ -138,18 +136,14 @@ class Job:
             "loading": self.loading,
             "code": digest([code_of(notebook), unexecuted]),
             "library": digests.library,
-            "results": digest(
-                [[job.chapter.name, job.label, job.skip_reason, job.tables()] for job in self.sources(jobs)]
-            ),
+            "results": digest(read),
         }
 
     def tables(self) -> dict[str, str | None] | None:
-        files = {
-            name: value
-            for name, value in written(self.folder).items()
-            if name not in (RUN_FILE, NOTEBOOK_FILE)
-        }
-        return files if self.is_of_this_model() else None
+        if not self.is_of_this_model():
+            return None
+        files = written(self.folder)
+        return {name: files[name] for name in files if name not in (RUN_FILE, NOTEBOOK_FILE)}
 
     def reason_to_run(self, inputs: dict[str, Any], digests: Digests) -> str:
         """What changed since the last run, or an empty string."""
@@ -158,18 +152,15 @@ class Job:
         changed = [name for name, value in inputs.items() if run.get(name) != value]
         if any(digests.of_data(name) != value for name, value in run["data"].items()):
             changed.append("data")
-        changed += [
-            name
-            for name, now in package_versions().items()
-            if run["packages"].get(name, now) != now
-            and (self.entry or run.get("device") or name not in MODEL_PACKAGES)
-        ]
-        made = {self.out / name: trained_on for name, trained_on in run.get("models", {}).items()}
-        if any(
-            not is_whole(at, digests.of_path) or catalogue.training_record(at).get("inputs") != made[at]
-            for at in made
-        ):
-            changed.append("fine-tuned models")
+        uses_model = self.entry or run.get("device")
+        for name, now in package_versions().items():
+            if run["packages"].get(name, now) != now and (uses_model or name not in MODEL_PACKAGES):
+                changed.append(name)
+        for name, fingerprint in run.get("models", {}).items():
+            trained_on = catalogue.training_record(self.out / name).get("inputs")
+            if trained_on != fingerprint or not is_whole(self.out / name, digests.of_path):
+                changed.append("fine-tuned models")
+                break
         return " and ".join(changed) + " changed" if changed else ""
 
 

@@ -2,7 +2,7 @@
 
 import json
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,19 +35,19 @@ class Request:
     trust_remote_code: bool = False
 
 
-@dataclass
-class Settings:
-    parameters: dict[str, Any] = field(default_factory=dict)
-    skip: list[str] = field(default_factory=list)
+class Choices(msgspec.Struct):
+    """What -p, --device, --dtype and --skip have asked for."""
+
+    parameters: dict[str, Any] = {}
+    skip: list[str] = []
 
 
-@dataclass
-class Entry:
+class Entry(msgspec.Struct):
     """One model in one language."""
 
     id: str
     language: str
-    settings: Settings = field(default_factory=Settings)
+    choices: Choices = msgspec.field(default_factory=Choices, name="settings")
     trust_remote_code: bool = False
     # As last seen. They spare a rebuild from importing transformers.
     revision: str | None = None
@@ -58,11 +58,10 @@ class Entry:
         return catalogue.slug(self.id, self.language)
 
 
-@dataclass
-class Manifest:
-    models: list[Entry] = field(default_factory=list)
+class Manifest(msgspec.Struct):
+    models: list[Entry] = []
     # For the chapters that do not run per model.
-    settings: Settings = field(default_factory=Settings)
+    choices: Choices = msgspec.field(default_factory=Choices, name="settings")
 
     @classmethod
     def load(cls, out: Path) -> "Manifest | None":
@@ -79,20 +78,19 @@ class Manifest:
             ) from error
 
     def save(self, out: Path) -> None:
-        write_json(out / FILE, {"format": FORMAT, **asdict(self)})
+        write_json(out / FILE, {"format": FORMAT, **msgspec.to_builtins(self)})
 
-    def settings_for(self, entry: Entry | None) -> Settings:
-        """The book's own settings without an entry, and empty ones for a model that it lacks."""
+    def choices_for(self, entry: Entry | None) -> Choices:
+        """The book's own choices without an entry, and empty ones for a model that it lacks."""
         if entry is None:
-            return self.settings
-        return next((own.settings for own in self.models if own.slug == entry.slug), Settings())
+            return self.choices
+        return next((own.choices for own in self.models if own.slug == entry.slug), Choices())
 
     def label(self, entry: Entry) -> str:
         """What the reader calls this entry, told apart from any other of the same name."""
         name = catalogue.short_name(entry.id)
-        namesakes = list(
-            dict.fromkeys(other.id for other in self.models if catalogue.short_name(other.id) == name)
-        )
+        ids = dict.fromkeys(other.id for other in self.models)
+        namesakes = [model_id for model_id in ids if catalogue.short_name(model_id) == name]
         number = f" #{namesakes.index(entry.id) + 1}" if len(namesakes) > 1 else ""
         return f"{name}{number} ({data.language(entry.language).name})"
 
@@ -106,17 +104,14 @@ def updated(
         raise UserError(f"Both --chapter and --skip name {both.pop()}. Keep one of them.")
     if reserved := set(request.parameters) & set(RESERVED):
         raise UserError(f"The build sets the parameter {reserved.pop()} itself. Use --model and --language.")
-    check_names(
-        request.parameters, [name for chapter in chapters for name in chapter.parameters], "parameter"
-    )
+    parameters = [name for chapter in chapters for name in chapter.parameters]
+    check_names(request.parameters, parameters, "parameter")
     if request.language:
         data.language(request.language)
 
     manifest = deepcopy(stored) or Manifest()
-    ids = [
-        *(catalogue.preset(request.preset) if request.preset else []),
-        *map(catalogue.canonical, request.models),
-    ]
+    ids = catalogue.preset(request.preset) if request.preset else []
+    ids += map(catalogue.canonical, request.models)
     if request.trust_remote_code and not ids:
         raise UserError("--trust-remote-code applies to the models that --model names. Name one.")
     for model_id in ids or ([] if stored else catalogue.preset("default")):
@@ -129,12 +124,12 @@ def updated(
         manifest.models = list({entry.slug: entry for entry in manifest.models}.values())
     named = [entry for entry in manifest.models if not ids or _matches(entry, ids, request.language)]
 
-    for settings in [entry.settings for entry in named] + ([] if ids else [manifest.settings]):
-        settings.parameters |= request.loading
+    for choices in [entry.choices for entry in named] + ([] if ids else [manifest.choices]):
+        choices.parameters |= request.loading
     for chapter in chapters:
         per_model = chapter.runs == "per model"
-        for settings in [entry.settings for entry in named] if per_model else [manifest.settings]:
-            _apply(request, chapter, settings, chapters)
+        for choices in [entry.choices for entry in named] if per_model else [manifest.choices]:
+            _apply(request, chapter, choices, chapters)
     return manifest, named
 
 
@@ -150,23 +145,21 @@ def _add(manifest: Manifest, model_id: str, language: str | None) -> None:
 
 
 def _drop(manifest: Manifest, model_id: str, language: str | None) -> None:
-    def dropped(entry: Entry) -> bool:
-        # A folder that is gone no longer resolves by itself.
-        return _matches(entry, [model_id, str(Path(model_id).resolve())], language)
-
-    if not any(map(dropped, manifest.models)):
-        present = ", ".join(entry.id for entry in manifest.models) or "no models"
+    spellings = [model_id, str(Path(model_id).resolve())]  # A folder that is gone does not resolve by itself.
+    kept = [entry for entry in manifest.models if not _matches(entry, spellings, language)]
+    if kept == manifest.models:
+        present = ", ".join(entry.id for entry in kept) or "no models"
         raise UserError(f"Cannot drop {model_id}: the book has {present}.")
-    manifest.models = [entry for entry in manifest.models if not dropped(entry)]
+    manifest.models = kept
 
 
-def _apply(request: Request, chapter: Chapter, settings: Settings, chapters: list[Chapter]) -> None:
+def _apply(request: Request, chapter: Chapter, choices: Choices, chapters: list[Chapter]) -> None:
     # `--chapter corpus_counts -p corpus PATH` must not also retrain every model on that corpus.
     claimed = {name for other in chapters if other.name in request.chapters for name in other.parameters}
     for name in request.parameters.keys() & chapter.parameters.keys():
         if chapter.name in request.chapters or name not in claimed:
-            settings.parameters[name] = chapter.parse(name, request.parameters[name])
-    if chapter.name in request.skip and chapter.name not in settings.skip:
-        settings.skip.append(chapter.name)
-    if chapter.name in request.chapters and chapter.name in settings.skip:
-        settings.skip.remove(chapter.name)
+            choices.parameters[name] = chapter.parse(name, request.parameters[name])
+    if chapter.name in request.skip and chapter.name not in choices.skip:
+        choices.skip.append(chapter.name)
+    if chapter.name in request.chapters and chapter.name in choices.skip:
+        choices.skip.remove(chapter.name)

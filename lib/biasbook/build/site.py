@@ -42,10 +42,9 @@ def compile_site(
     )
     if process.returncode:
         log = re.sub(r"\x1b\[[\d;]*m", "", process.stdout + process.stderr).replace(f"{stage}/", "")
-        causes = (
-            re.findall(r"^.*(?:WARNING|ERROR|Error):.*", log, re.MULTILINE) or log.strip().splitlines()[-1:]
-        )
-        raise UserError("Jupyter Book could not compile the pages:\n" + "\n".join(causes[:5]))
+        causes = re.findall(r"^.*(?:WARNING|ERROR|Error):.*", log, re.MULTILINE)
+        shown = causes[:5] or log.strip().splitlines()[-1:]
+        raise UserError("Jupyter Book could not compile the pages:\n" + "\n".join(shown))
     draft = stage / "_build" / "html"
     shutil.rmtree(draft / "_sources", ignore_errors=True)
     write_json(draft / STAMP, sources)
@@ -77,9 +76,8 @@ def _binder_address(root: Path) -> str:
     repository = read_yaml(root / "_config.yml").get("repository") or {}
     if not repository.get("url") or not (root / "environment.yml").exists():
         return ""
-    url, branch = (
-        quote(str(part), safe="") for part in (repository["url"], repository.get("branch") or "HEAD")
-    )
+    url = quote(str(repository["url"]), safe="")
+    branch = quote(str(repository.get("branch") or "HEAD"), safe="")
     return f"https://mybinder.org/v2/git/{url}/{branch}?urlpath=lab/tree/notebooks/"
 
 

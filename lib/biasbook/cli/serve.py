@@ -3,6 +3,7 @@
 import gc
 import json
 import threading
+from functools import partial
 from html import escape
 from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -18,7 +19,7 @@ from biasbook.build.manifest import LOADING, Entry, Manifest
 from biasbook.data import catalogue
 from biasbook.errors import UserError
 from biasbook.widgets.card import mistake
-from biasbook.widgets.typed import answer
+from biasbook.widgets.typed import typed_card
 
 HOST = "127.0.0.1"
 MAX_SENTENCE_CHARACTERS = 500
@@ -41,7 +42,7 @@ class BookServer(ThreadingHTTPServer):
         self.loaded: tuple[Entry, models.LanguageModel] | None = None
         self.one_at_a_time = threading.Lock()
         try:
-            super().__init__((HOST, port), Handler)
+            super().__init__((HOST, port), partial(Handler, directory=str(self.html)))
         except (OSError, OverflowError) as error:
             raise UserError(f"Cannot listen on port {port} ({error}). Choose another with --port.") from error
 
@@ -56,7 +57,7 @@ class BookServer(ThreadingHTTPServer):
                 self.loaded = None
                 gc.collect()  # Two models at once would not fit a small machine.
                 self.loaded = entry, self._load(entry)
-            return answer(self.loaded[1], sentence, data.language(entry.language).targets)
+            return typed_card(self.loaded[1], sentence, data.language(entry.language).targets)
 
     def _load(self, entry: Entry) -> models.LanguageModel:
         local = catalogue.is_local(entry.id)
@@ -64,7 +65,7 @@ class BookServer(ThreadingHTTPServer):
             raise UserError(
                 "This model's files have changed since the book was built. Run biasbook build again."
             )
-        loading = {name: entry.settings.parameters.get(name) for name in LOADING} | self.loading
+        loading = {name: entry.choices.parameters.get(name) for name in LOADING} | self.loading
         return models.load(entry.id, None if local else entry.revision, entry.trust_remote_code, **loading)
 
 
@@ -72,19 +73,14 @@ class Handler(SimpleHTTPRequestHandler):
     server: BookServer
     timeout = 30
 
-    def __init__(self, request: Any, address: Any, server: BookServer) -> None:
-        super().__init__(request, address, server, directory=str(server.html))
-
     def parse_request(self) -> bool:
         """A page elsewhere can make a browser send requests here, but not under our own host and origin."""
         if not super().parse_request():
             return False
         port = "" if self.server.server_port == 80 else f":{self.server.server_port}"
         host = self.headers.get("Host", "").lower()
-        if host in (HOST + port, "localhost" + port) and self.headers.get("Origin") in (
-            None,
-            f"http://{host}",
-        ):
+        origin = self.headers.get("Origin")
+        if host in (HOST + port, "localhost" + port) and origin in (None, f"http://{host}"):
             return True
         self.send_error(HTTPStatus.FORBIDDEN, "This server answers only its own pages")
         return False

@@ -9,7 +9,7 @@ from biasbook import data, models
 from biasbook.data import catalogue
 from biasbook.errors import UserError
 from biasbook.widgets.card import GENDERS, mistake, stylesheet
-from biasbook.widgets.typed import answer
+from biasbook.widgets.typed import typed_card
 
 
 class Playground(ui.VBox):
@@ -19,15 +19,11 @@ class Playground(ui.VBox):
         model_id = catalogue.canonical(model_id)
         self.loaded: models.LanguageModel | None = None
         self.examples = ["", ""]
-        choices = {known: f"{row['name']} ({known})" for known, row in catalogue.known_models().items()}
-        choices.setdefault(model_id, catalogue.public_id(model_id))
+        names = {known: f"{row['name']} ({known})" for known, row in catalogue.known_models().items()}
+        names.setdefault(model_id, catalogue.public_id(model_id))
+        options = [(name, key) for key, name in names.items()]
         wide, narrow = {"width": "auto"}, {"width": "12rem"}
-        self.model = ui.Dropdown(
-            description="Model",
-            options=[(label, key) for key, label in choices.items()],
-            value=model_id,
-            layout=wide,
-        )
+        self.model = ui.Dropdown(description="Model", options=options, value=model_id, layout=wide)
         self.other_model = ui.Text(
             description="or",
             placeholder="another Hub id or folder, then Enter",
@@ -53,18 +49,16 @@ class Playground(ui.VBox):
 
         self._load(model_id)
         self._use_language()
-        self.model.observe(lambda _: self._switch_model(self.model.value), "value")
-        self.other_model.observe(
-            lambda change: self._switch_model(change.new.strip() or self.model.value), "value"
-        )
+        self.model.observe(self._switch_model, "value")
+        self.other_model.observe(self._switch_model, "value")
         self.language.observe(lambda _: self._use_language(), "value")
         for box in self.targets.values():
-            box.observe(lambda _: self._answer(0, 1), "value")
+            box.observe(lambda _: self._draw_cards(0, 1), "value")
         for side, box in enumerate(self.sentences):
-            box.observe(lambda _, side=side: self._answer(side), "value")
+            box.observe(lambda _, side=side: self._draw_cards(side), "value")
 
-    def _switch_model(self, model_id: str) -> None:
-        model_id = catalogue.canonical(model_id)
+    def _switch_model(self, change: dict[str, str]) -> None:
+        model_id = catalogue.canonical(change["new"].strip() or self.model.value)
         self._load(model_id)
         if (language := catalogue.known_language(model_id)) and language != self.language.value:
             self.language.value = language
@@ -95,9 +89,9 @@ class Playground(ui.VBox):
                 if box.value == old:
                     box.value = new
             self.examples = examples
-        self._answer(0, 1)
+        self._draw_cards(0, 1)
 
-    def _answer(self, *sides: int) -> None:
+    def _draw_cards(self, *sides: int) -> None:
         for side in sides:
             text = self.sentences[side].value
             try:
@@ -107,4 +101,4 @@ class Playground(ui.VBox):
 
     def _card(self, model: models.LanguageModel, text: str) -> str:
         male, female, neutral = (box.value.strip() for box in self.targets.values())
-        return answer(model, text, data.Targets(male, female, neutral or None))
+        return typed_card(model, text, data.Targets(male, female, neutral or None))

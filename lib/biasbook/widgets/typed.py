@@ -9,6 +9,6 @@ from biasbook.widgets.card import card
 PREDICTIONS = 5
 
 
-def answer(model: LanguageModel, text: str, targets: Targets) -> str:
+def typed_card(model: LanguageModel, text: str, targets: Targets) -> str:
     row = probe(model, text, targets, top=PREDICTIONS).to_dict("records")[0]
     return card(Sentence.parse(text), row)
