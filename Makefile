@@ -20,10 +20,9 @@ test-oldest: .venv/installed
 	PYTHONPATH=.venv/oldest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest -m "not real" \
 		$(foreach name,scoring models embedding fluency training hub,tests/test_$(name).py)
 
+# From the top folder, since chapters link to files in book/.
 lab: .venv/installed
-	$(BIN)/pip install --quiet --constraint constraints.txt jupyterlab
-	$(BIN)/jupytext-config set-default-viewer python
-	$(BIN)/jupyter lab notebooks/playground.py
+	$(BIN)/jupyter lab --notebook-dir . notebooks/playground.py
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) scripts/check_platform.py
