@@ -15,13 +15,16 @@ parse:
   myst_enable_extensions: [colon_fence, deflist, dollarmath]
 
 sphinx:
-  extra_extensions: [biasbook.build.sphinx_extension]
+  extra_extensions: [biasbook.build.sphinx_extension, sphinx.ext.autodoc, sphinx.ext.napoleon]
   config:
     language: en
     html_math_renderer: mathml
     html_copy_source: false
     html_context: { default_mode: auto }
     bibtex_reference_style: author_year
+    # The reference page needs only the docstrings, and these take seconds to import.
+    autodoc_mock_imports: [torch, transformers, biasbook.scoring]
+    autodoc_typehints: none
     html_theme_options:
       navbar_persistent: []
       use_download_button: false
