@@ -37,7 +37,7 @@ def copy_book(source: Path, target: Path, student: bool = False) -> None:
         files |= _files_in(source, name)
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target, prefix=".") as folder:
-        draft = Path(folder)
+        draft = Path(folder).absolute()
         for name, file in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, draft / name)  # Not the permissions: an installed package may be read-only.
