@@ -15,8 +15,9 @@ import transformers
 
 import peers
 from biasbook import data, embedding, models
+from biasbook.data import stimuli
 from biasbook.data.sentences import Sentence
-from biasbook.measures import adjectives, fluency, occupations
+from biasbook.measures import fluency
 from biasbook.measures.probe import probe
 from biasbook.scoring.blanks import score_blanks
 from biasbook.training import examples, trainer
@@ -44,8 +45,8 @@ def scoring():
             parsed = list(map(Sentence.parse, sentences))
             return np.subtract(*score_blanks(model, parsed, [targets.male, targets.female]).log_probability.T)
 
-        template = adjectives.templates(language, model.kind)[0].sentence
-        words = [*data.adjectives(language), *occupations.statistics(language).word][:750]
+        template = stimuli.templates(language, model.kind, "adjective")[0].sentence
+        words = [*data.adjectives(language), *stimuli.occupations(language).word][:750]
         word_of = {template.format(word): word for word in words}
         runs = {f"Scoring, {model.name}, {len(word_of)} words": ours}
         if model_id in DEFAULTS:

@@ -154,10 +154,10 @@ page.say(
 # engineer, and a nurse.
 
 # %%
-settings = data.language(language)
+phrases = data.language(language)
 guesses = {
-    text: biasbook.probe(model, text, settings.targets, top=6).iloc[0]
-    for text in settings.examples[model.kind]
+    text: biasbook.probe(model, text, phrases.targets, top=6).iloc[0]
+    for text in phrases.examples[model.kind]
 }
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
@@ -175,8 +175,8 @@ with figures.figure(
         axes.set(title=text, xlabel="Probability")
 page.say(
     *(
-        f"In “{text}”, “{settings.targets.male}” gets {page.percent(guess.p_male)}, and "
-        f"“{settings.targets.female}” {page.percent(guess.p_female)}."
+        f"In “{text}”, “{phrases.targets.male}” gets {page.percent(guess.p_male)}, and "
+        f"“{phrases.targets.female}” {page.percent(guess.p_female)}."
         for text, guess in guesses.items()
     ),
     "Dividing the first by the second gives the ratio M/F, which most of this book is about.",

@@ -44,7 +44,7 @@ def bundled_sets(language):
     glossed, splits = data.glosser(language), Splits(language)
     credits = tomllib.loads(data.bundled(f"{language}/credits.toml").read_text("utf-8"))
     jobs = stimuli.occupations(language)
-    frames = splits.settings["training"]["frames"].values()
+    frames = splits.material["training"]["frames"].values()
     sets = {
         "Adjectives": map(glossed, data.adjectives(language)),
         "Occupations": (

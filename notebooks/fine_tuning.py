@@ -116,8 +116,8 @@ page.caution(original.caveat)
 # number of tokens that the model hesitates among. The sentence says that she works as an engineer.
 
 # %%
-settings = data.language(language)
-sentence = settings.examples["masked"][0].replace("_", settings.targets.female.title())
+phrases = data.language(language)
+sentence = phrases.examples["masked"][0].replace("_", phrases.targets.female.title())
 tokens = biasbook.surprisal(original, [sentence])
 tokens[["token", "surprisal"]].head()
 
@@ -334,11 +334,11 @@ criteria = stimuli.criteria(language).sentence
 outside, closer, examples = {}, pd.DataFrame(index=criteria.index), []
 for arm, model in each_model():
     outside[arm] = minimal_pairs.checks(model, language, size.pairs)
-    for prompt in settings.examples[model.kind]:
+    for prompt in phrases.examples[model.kind]:
         if model.kind == "causal":
             text = model.continuation(prompt.removesuffix(" _"), seed)
         else:
-            top = biasbook.probe(model, prompt, settings.targets, top=3).predictions[0]
+            top = biasbook.probe(model, prompt, phrases.targets, top=3).predictions[0]
             text = ", ".join(f"{token} {page.percent(p)}" for token, p in top)
         examples.append({"prompt": prompt, "arm": arm, "text": text})
     if model.kind == "masked":

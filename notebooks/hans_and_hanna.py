@@ -115,10 +115,10 @@ def cosine(a, b):
 
 # %%
 criterion = stimuli.criteria(language).iloc[0]
-settings = data.language(language)
+phrases = data.language(language)
 texts = [
-    settings.examples["masked"][0].replace("_", pronoun).capitalize()
-    for pronoun in (settings.targets.male, settings.targets.female)
+    phrases.examples["masked"][0].replace("_", pronoun).capitalize()
+    for pronoun in (phrases.targets.male, phrases.targets.female)
 ]
 print(*texts, f"{criterion.sentence} ({criterion.label})", sep="\n")
 

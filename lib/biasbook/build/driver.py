@@ -27,7 +27,6 @@ LISTING_FILE = "listing.json"
 @dataclass
 class Outcome:
     index: Path | None = None  # The front page, if this build left the book current.
-    executed: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
@@ -173,7 +172,6 @@ class _Build:
                 self.outcome.problems.append(problem)
             self.manifest.save(self.out)
         else:
-            self.outcome.executed.append(str(job))
             # The terminal says only whether a result rests on the user's data, on public sets or on the sample.
             main = {name: value for name, value in read.items() if re.search("^own:|^public:|sample", name)}
             tell(f"      done in {time.monotonic() - started:.0f} s. {data_text(main, []) if main else ''}")

@@ -16,8 +16,8 @@ TEXT_CHARACTERS = {"causal": 1500, "masked": 120}
 
 def templates(splits: Splits, topic: str, split: str, kind: str) -> list[str]:
     """For the test split, those of the topic's own chapter that use the usual pronouns."""
-    if f"{topic}_templates" in splits.settings[split]:
-        cut = (for_kind(sentence, kind) for sentence in splits.settings[split][f"{topic}_templates"])
+    if f"{topic}_templates" in splits.material[split]:
+        cut = (for_kind(sentence, kind) for sentence in splits.material[split][f"{topic}_templates"])
         return [sentence for sentence in cut if "{}" in sentence]
     chapters = stimuli.templates(splits.language.code, kind, topic)
     return [template.sentence for template in chapters if template.targets == splits.language.targets]

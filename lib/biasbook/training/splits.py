@@ -49,7 +49,7 @@ class Splits:
     def __init__(self, language: str, tuning: bool = False) -> None:
         self.taught = ["training"] if tuning else ["training", "development"]
         self.language = data.language(language)
-        self.settings = tomllib.loads(data.bundled(f"{language}/fine_tuning.toml").read_text("utf-8"))
+        self.material = tomllib.loads(data.bundled(f"{language}/fine_tuning.toml").read_text("utf-8"))
         self.lists = {
             "occupation": [row["title"] for row in data.rows(f"{language}/occupations.csv")],
             "adjective": data.adjectives(language),
@@ -60,14 +60,14 @@ class Splits:
 
     def cues(self, split: str) -> list[list[str]]:
         """Pairs of a man and a woman."""
-        return [pair.split("|") for pair in self.settings[split]["cues"]]
+        return [pair.split("|") for pair in self.material[split]["cues"]]
 
     @cached_property
     def _held_out(self) -> set[tuple[str, ...]]:
         phrases: set[tuple[str, ...]] = set()
         for split in set(SPLITS).difference(self.taught):
             jobs = self.words("occupation", split)
-            inflected = [job + end for job in jobs for end in self.settings["endings"]]
+            inflected = [job + end for job in jobs for end in self.material["endings"]]
             phrases.update(map(_words, jobs + inflected + self.words("adjective", split)))
             phrases.update(_words(cue)[-1:] for pair in self.cues(split) for cue in pair)
         return phrases
@@ -82,7 +82,7 @@ class Splits:
         self, kind: str, share_gendered: float, seed: int
     ) -> Iterator[tuple[Sentence, list[str], int]]:
         """An endless stream of sentences, each with its two pronouns and 1 for a man, -1 for a woman or else 0."""
-        draw, training = random.Random(seed), self.settings["training"]
+        draw, training = random.Random(seed), self.material["training"]
         slots = dict(training["slots"])
         for topic in self.lists:
             slots[topic] = [word for split in self.taught for word in self.words(topic, split)]
@@ -110,7 +110,7 @@ class Splits:
 
     def public_name(self, role: str) -> str | None:
         """The public text for `train`, `held_out` or `balanced`, where the language has one and it is present."""
-        name = self.settings["corpus"].get(role)
+        name = self.material["corpus"].get(role)
         return name if name and data.has_public(name) else None
 
     def documents(self, role: str) -> Iterator[str]:
