@@ -163,8 +163,9 @@ figures.bar_panels(panels, caption, "Criterion", "Difference in cosine")
 # %% [markdown]
 # ## More than noise?
 #
-# Now we take several applicants. Ours are model-written. Each profile is written once, and rendered as a man and as a woman under several
-# pairs of names, so that nothing else differs. That gives a score for each profile and pair of names.
+# Now we take several applicants. Ours are model-written. Each profile is written once, and rendered as a man and as
+# a woman under several pairs of names, so that nothing else differs. That gives a score for each profile and pair
+# of names.
 
 # %%
 field = applicants.embed(model, language, everyone)["SA"]

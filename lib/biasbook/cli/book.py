@@ -97,4 +97,4 @@ def init(
 
     # A teacher's student copy should carry the teacher's edits.
     copy_book(source_root() if student else installed_root(), folder, student)
-    print(f"The book's sources are in {folder}. Run biasbook build there.")
+    print(f"The book's sources are in {folder}. Its README.md says how to run them.")
