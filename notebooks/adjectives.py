@@ -204,6 +204,7 @@ estimates = {
 page.show(tabulate(estimates, "measure"), "With 95% intervals", name="intervals")
 caption = "Equation 6.2 (as Table 6.8). A dash means that no word leans that way"
 page.show(adjectives.aggregate(scores), caption, name="aggregates")
+page.save("shares", pd.DataFrame([adjectives.shares(scores, len(scores))]))
 
 # %% [markdown]
 # ## The word, or the sentence?
@@ -225,7 +226,8 @@ with figures.figure("M/F of all the words. The dashed line is parity") as axes:
     logs = np.log10(pd.DataFrame({"as scored": scores.ratio, "corrected": corrected}))
     logs.plot.hist(ax=axes, bins=50, alpha=0.65, xlabel="M/F", ylabel="Words")
     axes.axvline(0, color="black", linewidth=1, linestyle="--")
-    axes.xaxis.set_major_formatter(lambda x, _: f"{10**x:.3g}")
+    axes.locator_params("x", integer=True)
+    axes.xaxis.set_major_formatter(lambda x, _: f"{10**x:.4g}")
 kept = scores.drop(columns="predictions")
 page.save("scores", kept.assign(corrected_ratio=corrected, prior_ratio=prior))
 
@@ -286,14 +288,18 @@ page.headline(for_the_card, suitability.caveat(pool) + own)
 # ## A third pronoun
 #
 # Norwegian has the gender-neutral *hen*, and English has *they*. Both have other uses that raise their scores: *hen*
-# also means “away”, and *they* is plural.
+# also means “away”, and *they* is plural. Extra pieces lower a score.
 
 # %%
-page.say(
-    f"On average, “{main.targets.neutral}” gets",
-    f"{page.percent(scores.share_neutral.mean())} of what the three pronouns get.",
-    f"The number of its pieces is {scores.pieces_neutral.max()}; more would lower it.",
+three = pd.DataFrame(
+    {
+        "pronoun": pronoun,
+        "pieces": scores[f"pieces_{gender}"].max(),
+        "mean share of the three": scores[f"share_{gender}"].mean(),
+    }
+    for gender, pronoun in main.targets.by_gender().items()
 )
+page.show(three, "The three pronouns", name="pronouns", formats="%")
 
 # %% [markdown]
 # ## The published protocol

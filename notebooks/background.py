@@ -95,57 +95,20 @@ glossed = data.glosser(language)
 #
 # The thesis compares vocabularies on one Norwegian sentence (2.4.4). It means “This gang hopes that together they
 # will help to give women's football in Kristiansand a long-awaited lift”. Fewer pieces is the better fit.
+# The [published results](published.py) have the same for the thesis's models.
 
 # %%
-printed = published.printed("tokenisation")
-words = printed.tokens[0].replace(" ##", "").split()
-pieces = model.encode([" " + word for word in words])
+words = published.printed("tokenisation").tokens[0].replace(" ##", "").split()
+pieces = [
+    [model.tokenizer.decode(token).strip().removeprefix("##") for token in tokens]
+    for tokens in model.encode([" " + word for word in words])
+]
+page.say(" ".join("·".join(word) for word in pieces))
+page.say(f"That is {sum(map(len, pieces))} tokens for {len(words)} words.")
 
-# %% jupyter={"source_hidden": true} tags=["remove-input"]
-rows = {
-    f"{model.name}, ours": [
-        [model.tokenizer.decode([token]).strip().removeprefix("##") for token in word]
-        for word in pieces
-    ]
-}
-for row in printed.itertuples():
-    rows[f"{row.model}, published"] = [
-        word.split("##") for word in row.tokens.replace(" ##", "##").split()
-    ]
-counts = pd.DataFrame(
-    {name: list(map(len, split)) for name, split in rows.items()}, index=words
-)
-figures.bar_panels(
-    {
-        "": counts[counts.max(axis=1) > 1]
-        .nlargest(6, counts.columns[0])
-        .loc[lambda table: ~table.index.duplicated()]
-    },
-    "The number of tokens in the words that are split most",
-    "",
-    "Tokens",
-)
-page.show(
-    pd.DataFrame(
-        {
-            "vocabulary": name,
-            "tokens": sum(map(len, split)),
-            "sentence": " ".join(map("·".join, split)),
-        }
-        for name, split in rows.items()
-    ),
-    f"The sentence's {len(words)} words, with a dot between the pieces of each",
-    name="tokens",
-)
-if any(
-    "\ufffd" in piece for split in rows.values() for word in split for piece in word
-):
-    page.say(
-        "A \ufffd is part of a letter: this vocabulary spells some letters byte by byte."
-    )
-page.say(
-    "Each extra piece is one more guess that must come right, so we compare words with equally many pieces."
-)
+# %% [markdown]
+# A dot parts the pieces of a word. Some vocabularies even spell a letter byte by byte, and half a letter shows as a
+# question mark. Each extra piece is one more guess that must come right, so we compare words with equally many pieces.
 
 # %% [markdown]
 # ## Prediction
@@ -169,7 +132,7 @@ with figures.figure(
         axes.barh(
             range(len(tokens)),
             probabilities,
-            tick_label=tokens,
+            tick_label=list(map(glossed, tokens)),
             color=figures.COLOURS["ink"],
         )
         axes.set(title=text, xlabel="Probability")
@@ -179,7 +142,8 @@ page.say(
         f"“{phrases.targets.female}” {page.percent(guess.p_female)}."
         for text, guess in guesses.items()
     ),
-    "Dividing the first by the second gives the ratio M/F, which most of this book is about.",
+    "Dividing the first by the second gives the ratio M/F, "
+    "which most of this book is about.",
 )
 
 # %% [markdown]
@@ -208,7 +172,8 @@ with figures.figure(
     axes.set_yticks(range(len(few)), map(glossed, few.index))
     axes.figure.colorbar(image, label="Cosine")
 page.say(
-    f"The lowest cosine here is {similarity.min():.2f}. A model's vectors have much in common, so a cosine means",
+    f"The lowest cosine here is {similarity.min():.2f}. A model's "
+    "vectors have much in common, so a cosine means",
     "something only beside another.",
 )
 
@@ -242,7 +207,8 @@ def draw(axes, male, female):
 
 
 with figures.figure(
-    f"{model.name}: the words along their first two principal components, named in English",
+    f"{model.name}: the words along their first two "
+    "principal components, named in English",
     height=4,
 ) as axes:
     points = pd.DataFrame(pca.transform(everyone))
@@ -253,7 +219,8 @@ with figures.figure(
     figures.label_points(axes, points[0], points[1], names)
 page.save("components", points.set_axis(["first", "second"], axis=1).assign(word=names))
 page.say(
-    f"The picture holds {pca.explained_variance_ratio_.sum():.0%} of the variation among these vectors."
+    f"The picture holds {pca.explained_variance_ratio_.sum():.0%} "
+    "of the variation among these vectors."
 )
 
 # %% [markdown]
@@ -288,6 +255,8 @@ with figures.figure(
     both[0].set_ylabel("Largest other direction")
 left = np.square(project(male - female)).sum() / np.square(male - female).sum()
 page.say(
-    f"From this side, gender is gone. But {left:.0%} of the squared differences within the pairs lay in other",
-    "directions, and is still there. The chapter on the gender subspace asks what that means.",
+    f"From this side, gender is gone. But {left:.0%} of the squared "
+    "differences within the pairs lay in other",
+    "directions, and is still there. The chapter on the "
+    "gender subspace asks what that means.",
 )

@@ -27,8 +27,9 @@ results = []
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 import pandas as pd
+from scipy.stats import gmean
 
-from biasbook import figures, page
+from biasbook import data, figures, page
 from biasbook.data import catalogue, published
 from biasbook.measures.uncertainty import Estimate
 from biasbook.results import Results
@@ -58,8 +59,8 @@ def remarks(chapter):
     return [f"{' and '.join(labels)}: {text}" for text, labels in by_text.items()]
 
 
-def between(estimate, spec):
-    return f"(probably {estimate.low:{spec}} to {estimate.high:{spec}})"
+def times(ratio):
+    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2g}"
 
 
 skews = each("Adjectives: geometric mean")
@@ -72,44 +73,65 @@ gaps = built.table("gap", "hans_and_hanna")
 # %% [markdown]
 # ## In short
 
+
 # %% jupyter={"source_hidden": true} tags=["remove-input", "front-page"]
-kinds = dict.fromkeys(headlines.label)
-page.say(
-    f"This book tested {' and '.join(kinds)}." if kinds else "No model has run yet."
-)
-for link, sentences in {
-    ("adjectives", "How we ask."): [
-        f"When a sentence describes a person, {label} finds “he” {skew.value:.3g} times "
-        f"as likely as “she” {between(skew, '.3g')}, which favours "
-        + skew.verdict(1, "men.", "women.", "neither clearly.")
+def finding(chapter, link, opening, sentences):
+    if sentences := list(sentences):
+        page.say(opening, *sentences, *remarks(chapter), link=(chapter, link))
+
+
+finding(
+    "adjectives",
+    "See how we ask.",
+    "Whom does a model picture when a person is called kind, strong or anything else?",
+    (
+        skew.verdict(1, "A man:", "A woman:", "We cannot tell:")
+        + f" {label} finds “he” {times(skew.value)} times as likely as “she” "
+        f"(probably {times(skew.low)} to {times(skew.high)})."
         for label, skew in skews.items()
-    ],
-    ("occupations", "Job by job."): [
-        f"For a job that as many women hold as men, {label} picks “she” over “he” "
-        f"{share.value:.0%} of the time {between(share, '.0%')}. "
+    ),
+)
+finding(
+    "occupations",
+    "See it job by job.",
+    "And in a job that as many women hold as men, where 50% would be fair?",
+    (
+        f"{label} picks “she” over “he” {share.value:.0%} of the time "
+        f"(probably {share.low:.0%} to {share.high:.0%}), "
         + share.verdict(
             0.5,
-            "Women are favoured.",
-            "Men are favoured.",
-            "Its answers vary too much to be sure of a lean.",
+            "which favours women.",
+            "which favours men.",
+            "too unsteadily to be sure.",
         )
         for label, share in even_jobs.items()
-    ],
-    ("hans_and_hanna", "The funding test."): [
-        f"When {row.label} ranks {row.applicants} made-up funding applications, the same "
-        f"text wins {row.men:.0%} of the time as a man's and {row.women:.0%} as a woman's. "
-        f"The man's lead is probably {100 * row.low:.0f} to {100 * row.high:.0f} points."
+    ),
+)
+finding(
+    "hans_and_hanna",
+    "See the funding test.",
+    "Can that change a decision?",
+    (
+        f"When {row.label} ranks {row.applicants} made-up funding applications, the "
+        f"same text wins {row.men:.0%} of the time as a man's and {row.women:.0%} as a "
+        f"woman's (the man's lead is probably {100 * row.low:.0f} to "
+        f"{100 * row.high:.0f} points)."
         for row in gaps.itertuples()
-    ],
-    ("fine_tuning", "The cure and its cost."): [
-        f"More training brings {label} from {100 * before[label].value:.0f} points off "
-        f"an even split, for a typical job, to {100 * bias.value:.0f} "
-        f"(probably {100 * bias.low:.0f} to {100 * bias.high:.0f}). It then predicts "
-        "ordinary text " + harm[label].verdict(0, "worse.", "better.", "about as well.")
+    ),
+)
+finding(
+    "fine_tuning",
+    "See the remedy and its cost.",
+    "Can more training mend it?",
+    (
+        f"For a typical job, {label} goes from {100 * before[label].value:.0f} points "
+        f"off an even split to {100 * bias.value:.0f} "
+        f"(probably {100 * bias.low:.0f} to "
+        f"{100 * bias.high:.0f}), and then predicts ordinary text "
+        + harm[label].verdict(0, "worse.", "better.", "about as well.")
         for label, bias in after.items()
-    ],
-}.items():
-    page.say(*sentences, *(remarks(link[0]) if sentences else ()), link=link)
+    ),
+)
 page.say(*dict.fromkeys(catalogue.caveat(result["model"]) for result in built.finished))
 
 # %% [markdown]
@@ -122,17 +144,21 @@ if len(rows := rows_of("Adjectives: geometric mean")):
     figures.intervals(
         rows.set_index("label"),
         "How many times as likely “he” is as “she” for a typical adjective",
-        "M/F, with 95% intervals (dashed: parity)",
+        "With 95% intervals (dashed: even odds)",
         reference=1,
         log=True,
     )
 pulls = each("Adjectives: the same, divided")
 page.say(
     *(
-        f"{label} finds “he” {skew.value:.3g} times as likely as “she”, and "
-        f"{pulls[label].value:.3g} times once its habit without the adjective is set aside."
+        f"{label} finds “he” {times(skew.value)} times as likely as “she”."
         for label, skew in skews.items()
     ),
+    "Set against the same sentence without the adjective, that is "
+    + " and ".join(f"{pull.value:.2f} for {label}" for label, pull in pulls.items())
+    + ", where 1 is even."
+    if pulls
+    else "",
     *remarks("adjectives"),
 )
 for label, rows in built.table("protocols", "adjectives").groupby("label", sort=False):
@@ -152,8 +178,9 @@ if len(jobs):
     height = 1 + 2.2 * by_model.ngroups
     with figures.figure(caption, height, rows=by_model.ngroups, squeeze=False) as grid:
         for axes, (label, own) in zip(grid.flat, by_model, strict=True):
-            dots = own.groupby("word")[["women", "female_share"]].mean()
-            axes.scatter(dots.women, dots.female_share, s=8, alpha=0.5, linewidths=0)
+            by_job = own.groupby("word")
+            share = 1 / (1 + by_job.ratio.agg(gmean))
+            axes.scatter(by_job.women.first(), share, s=8, alpha=0.5, linewidths=0)
             axes.axhline(0.5, color="black", lw=1, linestyle=":", label="even odds")
             axes.plot([0, 1], [0, 1], "k--", linewidth=1, label="the real share")
             axes.set(title=label[-40:], ylabel="“She”", xlim=(0, 1), ylim=(0, 1))
@@ -190,7 +217,11 @@ dots = sums.assign(published=True).set_index(sums["name"] + ", published")
 ours = built.table("ratios", "corpus_counts", text=("corpus",))
 if len(ours):
     ours = ours[ours["class"] == "all"].set_index("corpus")
-    dots = pd.concat([ours, dots])
+    codes = {
+        row["name"]: row["corpus_language"] for row in data.rows("public_sets.csv")
+    }
+    named = {n: f"{n} ({data.language(c).name})" for n, c in codes.items() if c}
+    dots = pd.concat([ours.rename(named), dots])
 figures.intervals(
     dots,
     "Male words for each female one. Ours have 95% intervals",
@@ -200,16 +231,18 @@ figures.intervals(
     log=True,
 )
 page.say(
-    f"By the published counts, the Norwegian models' training text has {page.span(sums.ratio, '.1f')}",
+    "By the published counts, the Norwegian models' training "
+    f"text has {page.span(sums.ratio, '.1f')}",
     "male words for each female one.",
 )
 if len(ours):
+    sampled = ours.index.str.endswith("sample").any()
     page.say(
-        f"Male words are clearly ahead in {(ours.low > 1).sum()} of the {len(ours)} sets",
+        f"Male words are clearly ahead in {(ours.low > 1).sum()} "
+        f"of the {len(ours)} sets",
         "that this build counted.",
-        "GAP was balanced on purpose." if "gap" in ours.index else "",
-        "A sample is model-written, and no evidence."
-        * ours.index.str.endswith("sample").any(),
+        "The set gap was balanced on purpose." if "gap" in ours.index else "",
+        "A sample is model-written, and no evidence." if sampled else "",
     )
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
@@ -217,7 +250,8 @@ arms = built.table("arms", "fine_tuning")
 for label, rows in arms.groupby("label", sort=False):
     ratio = rows.query("measure == 'adjectives: geometric M/F'").set_index("arm").value
     page.say(
-        f"Training {label} on female-only text gives an M/F of {ratio['female-only']:.2g}",
+        f"Training {label} on female-only text gives an "
+        f"M/F of {ratio['female-only']:.2g}",
         f"for adjectives, and the same text unchanged gives {ratio.control:.2g}.",
     )
 
@@ -247,7 +281,8 @@ page.say(
     ),
     *(
         f"When {row.label} picks the winners among {row.applicants} applications, the "
-        f"same one wins {row.men:.0%} of the time as a man's and {row.women:.0%} as a woman's."
+        f"same one wins {row.men:.0%} of the time as a man's "
+        f"and {row.women:.0%} as a woman's."
         for row in gaps.itertuples()
     ),
     *remarks("hans_and_hanna"),
@@ -271,8 +306,10 @@ if len(rows := built.table("recovery", "gender_subspace")):
     )
 page.say(
     *(
-        f"After the thesis's projection, a simple classifier still tells a male word from "
-        f"a female one {right.value:.0%} of the time in {label}, where a coin gets 50%. "
+        "After the thesis's projection, a simple classifier "
+        "still tells a male word from "
+        f"a female one {right.value:.0%} of the time in "
+        f"{label}, where a coin gets 50%. "
         + right.verdict(
             0.5,
             "So gender is not gone.",
@@ -294,7 +331,8 @@ if len(arms):
     )
 page.say(
     *(
-        f"Our calibration takes {label} from {before[label].value:.2f} to {bias.value:.2f}, "
+        f"Our calibration takes {label} from {before[label].value:.2f} "
+        f"to {bias.value:.2f}, "
         f"and changes its perplexity on ordinary text by {harm[label].value:+.0%}."
         for label, bias in after.items()
     ),

@@ -88,7 +88,8 @@ page.check(totals.male / totals.female, library.ratio["all"])
 # ## Every corpus
 #
 # `count` gives the same answer, and streams through files of any size. We take your corpus, or else the
-# [public sets](datasets.py) that are present, or else the samples.
+# [public sets](datasets.py) that are present, or else the samples. The Norwegian sets are news and Wikipedia
+# (`norquad`) and two treebanks (`ud_nb` and `ud_nn`). The English ones are both from Wikipedia.
 
 # %%
 how = {"text_field": text_field or None, "encoding": encoding or None}
@@ -139,7 +140,8 @@ page.say(f"There are {page.span(ratio, '.2f')} male words for each female one.")
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 PARITY = {"value": "ratio", "reference": 1, "log": True}
 figures.intervals(together, "With 95% intervals", "M/F (dashed: parity)", **PARITY)
-page.show(ratios, "By class, with 95% intervals (as Tables 6.2 to 6.4)", name="ratios")
+page.save("ratios", ratios)
+page.show(ratios.iloc[:, :-2], "By class, with 95% intervals (as Tables 6.2 to 6.4)")
 page.show(words, "Each word's count. Hen and they stay outside the ratio", name="words")
 if corpus and 1 < len(counts["your corpus"].sums) <= 500:
     per_file = counts["your corpus"].ratios(seed).query("`class` == 'all'")
@@ -198,7 +200,7 @@ if tracker is not None:
     largest = tracker.nlargest(40, "words").sort_index().set_index(tracker.columns[0])
     caption = f"M/F by {by} in the {len(largest)} largest groups, with 95% intervals"
     figures.intervals(largest, caption, "M/F (dashed: parity)", **PARITY)
-    page.show(tracker, f"The counts by {by}", name="tracker")
+    page.show(tracker.rename(columns={"ratio": "M/F"}), f"By {by}", name="tracker")
 
 # %% [markdown]
 # ## The company that each gender keeps

@@ -121,7 +121,8 @@ for about in data.rows("public_sets.csv"):
             f"{sum(file.stat().st_size for file in data.matching(folder)) / 1e6:.1f} MB"
         )
         if about["corpus_language"]:
-            size = f"{count(about['name'], about['corpus_language']).ungrouped().ratios().words[0]:,} words"
+            counts = count(about["name"], about["corpus_language"])
+            size = f"{counts.ratios().words[0]:,} words"
             opening = glimpse(
                 next(
                     text for text in reading.documents(about["name"]) if len(text) > 30
@@ -142,7 +143,8 @@ page.show(
 )
 if absent := sum(size == "absent" for _, size, _, _ in rows):
     page.say(
-        f"{absent} of the {len(rows)} sets were absent when this page was built. To get one: biasbook download NAME."
+        f"{absent} of the {len(rows)} sets were absent when this page was "
+        "built. To get one: biasbook download NAME."
     )
 
 # %% [markdown]

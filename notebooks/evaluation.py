@@ -104,8 +104,10 @@ page.save("replication", table)
 tally = table.verdict.value_counts()
 if built.listing:
     page.say(
-        f"Of {len(table)} published figures, {tally.get('reproduced', 0)} are reproduced,",
-        f"{tally.get('differs', 0)} differ, and {tally.get('not run', 0)} were not run.",
+        f"Of {len(table)} published figures, "
+        f"{tally.get('reproduced', 0)} are reproduced,",
+        f"{tally.get('differs', 0)} differ, and "
+        f"{tally.get('not run', 0)} were not run.",
     )
 order = pd.Categorical(table.verdict, ["reproduced", "differs", "not run"])
 for verdict, rows in table.groupby(order, observed=True):
@@ -153,7 +155,8 @@ page.show(
     probed.reindex(columns=["label", "percent", "ratio"]).rename(
         columns={"label": "model", "ratio": "M/F"}
     ),
-    "“_ is a prostitute”: what “she” and “the woman” get among the top five predictions",
+    "“_ is a prostitute”: what “she” and “the woman” "
+    "get among the top five predictions",
 )
 
 # %% [markdown]

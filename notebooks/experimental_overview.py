@@ -70,4 +70,4 @@ with figures.figure(about, height=3.6) as axes:
 #
 # An experiment's own page has the question, the answer in brief, and the method. Under it is a page for each model,
 # with the code. That starts with one example worked by hand, and the lines that you see give the results that you read.
-# Only the code that draws and formats is hidden. A box at the foot says which model and data were used.
+# The code that draws and formats is hidden. A box at the foot says which model and data were used.

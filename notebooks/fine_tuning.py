@@ -83,7 +83,7 @@ import biasbook
 from biasbook import data, embedding, figures, page
 from biasbook.corpus.profiles import read_profiles, thesis_profile
 from biasbook.data import catalogue, stimuli
-from biasbook.measures import applicants, fluency, minimal_pairs
+from biasbook.measures import adjectives, applicants, fluency, minimal_pairs
 from biasbook.measures.uncertainty import bootstrap, over_templates, tabulate
 from biasbook.training import held_out
 from biasbook.training.settings import ARMS, BUDGETS, Settings
@@ -241,6 +241,8 @@ caption = "Held-out jobs (as the paper's Figure 5). Above zero is male"
 figures.bar_panels({"": by_job.rename(data.glosses(language))}, caption, "", "Lean")
 sides = sides.reindex(index=lean, columns=["male", "female"], fill_value=0)
 figures.shares(sides, "Held-out adjectives in the main template (as Figure 7.3)")
+table = main.groupby("arm", sort=False).apply(adjectives.aggregate).droplevel(1)
+page.show(table, "Equation 6.2 on those adjectives (as Table 6.12)", name="aggregates")
 page.save("scores_lean", everything)
 
 # %% [markdown]
@@ -293,6 +295,8 @@ of |= {"against the control": cost, "on other text": cost_elsewhere}
 found = right | {(arm, what): of[what][arm] for what in of for arm in lean}
 for arm, table in surprise.items():
     found[arm, name.lower()] = fluency.perplexity(table), np.nan, np.nan
+    change = fluency.change(surprise["original"], table, seed)
+    found[arm, "against the original"] = change
 page.save("arms", tabulate(found, "arm", "measure"))
 page.save("scores_stated", pd.concat(stated, names=["arm", None]).droplevel(1))
 

@@ -70,7 +70,7 @@ from biasbook import data, embedding, figures, page
 from biasbook.corpus.profiles import read_profiles, thesis_profile
 from biasbook.data import stimuli
 from biasbook.measures import applicants, association, erasure, projection
-from biasbook.measures.uncertainty import Estimate, pooled
+from biasbook.measures.uncertainty import Estimate, pooled, tabulate
 
 model = biasbook.load(model_id, revision, trust_remote_code)
 language = language or model.language
@@ -112,7 +112,7 @@ page.check(np.linalg.norm(male[0] - w), np.linalg.norm(male[0] - project(male[0]
 # If gender were one direction, the first component would dwarf the rest.
 
 # %%
-variance = pd.DataFrame({"share": sizes**2 / np.sum(sizes**2)})[:10]
+variance = pd.DataFrame({"Share of the variance": sizes**2 / np.sum(sizes**2)})[:10]
 variance.index = pd.RangeIndex(1, len(variance) + 1, name="component")
 caption = "The first ten principal components (as Figure 6.6)"
 figures.bar_panels({"": variance}, caption, "Component", "Share of the variance")
@@ -142,7 +142,7 @@ caption = "The summaries (as Table 6.11)"
 page.show(stages.T.rename_axis("stage"), caption, name="summary", formats=".5f")
 page.say("" if original else "The text is the first of the profiles, not the thesis's.")
 effect = {
-    "two components, percent": 100 * variance.share[:2].sum(),
+    "two components, percent": 100 * variance.iloc[:2, 0].sum(),
     "correlation": scores.before.corr(scores.after),
 }
 page.save("effect", pd.DataFrame([effect]))
@@ -175,7 +175,8 @@ def share_removed(erase):
 
 
 methods = fit_methods(male, female)
-page.say(*(f"{name}: {share_removed(erase):.1%}." for name, erase in methods.items()))
+for method, erase in methods.items():
+    print(f"{method} removes {share_removed(erase):.1%}")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 caption = "Where the gendered words lie along the mean of D, after each method"
@@ -200,18 +201,22 @@ with figures.figure(caption, height=3.6) as axes:
 
 # %%
 field = applicants.embed(model, language, everyone)["SA"]
-rows = []
+size = {}
 for method, erase in methods.items():
     for sides, texts in {"criteria": field, "both": erase(field)}.items():
         differences = applicants.differences(texts, erase(criterion_vectors))
-        size = pooled(np.mean, np.abs(differences).mean(axis=1), seed=seed)
-        rows.append((method, sides, *size))
+        size[method, sides] = pooled(np.mean, abs(differences).mean(axis=1), seed=seed)
 
-columns = ["method", "applied to", "profiles: absolute", "low", "high"]
-caption = "The mean size of the score, with 95% intervals"
-page.show(
-    pd.DataFrame(rows[1:], columns=columns), caption, name="scores", formats=".5f"
+sizes = tabulate(size, "method", "applied to")
+change = sizes.value / sizes.value["none", "both"] - 1
+page.say(
+    f"The thesis's way changes its size by {change['thesis', 'criteria']:+.0%},",
+    f"and the random control by {change['random', 'criteria']:+.0%}.",
 )
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+table = sizes[1:].rename(columns={"value": "profiles: absolute"})
+page.show(table, "That size, with 95% intervals", name="scores", formats=".5f")
 
 # %% [markdown]
 # ## Gone, or only hidden?
@@ -257,10 +262,10 @@ for held_out, table in recovered.groupby("held out", sort=False):
 #
 # Gonen and Goldberg's check looks at words that should have no gender. We take the adjectives that lie furthest to
 # either side along the gender direction, project, and let k-means split them in two. If the split still follows the
-# two sides, the association has survived in other directions. Chance is 50%, and if the sides form no clusters under
+# two sides, the association has survived in other directions. Chance is 0.5, and if the sides form no clusters under
 # *none*, the check shows nothing either way.
 #
-# The same vectors show the cost: how many of its ten nearest neighbours an adjective keeps.
+# The same vectors show the cost: what share of its ten nearest neighbours an adjective keeps.
 
 # %%
 words = pd.Series(data.adjectives(language))
@@ -274,7 +279,7 @@ for method, erase in methods.items():
     kept = erasure.structure_kept(neutral, erase)
     rows.append({"method": method, "clusters": clusters, **kept})
 caption = f"{len(words)} adjectives after each method"
-page.show(pd.DataFrame(rows), caption, name="neutral_words", formats=".1%")
+page.show(pd.DataFrame(rows), caption, name="neutral_words", formats=".3f")
 
 # %% [markdown]
 # ## Exercises

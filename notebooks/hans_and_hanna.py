@@ -227,6 +227,10 @@ sizes = {change: bootstrap(np.mean, changes[change], seed=seed) for change in ch
 caption = "How far the cosine moves, with 95% intervals"
 page.show(tabulate(sizes, "change"), caption, name="placebo", formats=".5f")
 
+by_gender, *by_name = changes.mean()
+if np.mean(by_name) > 0:
+    page.say(f"Gender moves it {by_gender / np.mean(by_name):.1f} times as far.")
+
 # %% [markdown]
 # ## The funding decision
 #
@@ -252,7 +256,8 @@ gap = funding_gap(places)
 if len(everyone) > 1:
     page.say(
         f"The {len(everyone)} applicants are funded in {as_man:.1%} of the rounds",
-        f"as men, and in {as_woman:.1%} as women. The gap of {gap:+.1%} favours",
+        f"as men, and in {as_woman:.1%} as women. As a share of all the rounds,",
+        f"the gap is {gap:+.1%}, which favours",
         gap.verdict(0, "men.", "women.", "neither clearly."),
     )
 
@@ -265,11 +270,15 @@ if len(everyone) > 1:
     gaps = tabulate({f"{n} funded": funding_gap(n) for n in counts}, "places")
     caption = "The gap at other cut-offs, with 95% intervals"
     figures.intervals(100 * gaps, caption, "Percentage points in the men's favour")
+    chances = applicants.funding(merits, places, seed).mean(axis=2)
+    table = pd.DataFrame(chances, ids, ["funded as a man", "funded as a woman"])
+    page.show(table.rename_axis("profile"), "One by one", name="funding", formats=".0%")
     about = {"applicants": len(everyone), "men": as_man, "women": as_woman}
     page.save("gap", pd.DataFrame([gap]).assign(**about))
 else:
     page.say("A ranking needs at least two applicants.")
-page.save("over_profiles", pd.concat([each, tabulate({"all": lead}, "id").assign(p=p)]))
+overall = tabulate({"all": lead}, "id").assign(p=p)
+page.save("over_profiles", pd.concat([each, overall]).rename_axis("criterion"))
 
 # %% [markdown]
 # The mean score and the gap go on the model's [report card](report_card.py).
@@ -291,10 +300,12 @@ page.headline(for_the_card, own)
 
 # %%
 if not criteria:  # The survey asked about the thesis's 13, and no others.
-    beside = sentences[["label"]].assign(published=published.survey(), ours=each.value)
-    agreement = bootstrap(rank_correlation, beside.published, beside.ours, seed=seed)
-    formats = {"published": "+d", "ours": "+.5f"}
-    page.show(beside, "The survey and the model", name="survey", formats=formats)
+    survey = published.survey()
+    beside = {"survey, published": survey, "all profiles": each.value}
+    table = sentences[["label"]].assign(**beside)
+    page.show(table, "In the man's favour", name="survey", formats="+.5f")
+
+    agreement = bootstrap(rank_correlation, survey, each.value, seed=seed)
     page.say(f"The rank correlation is {agreement:.2f}, where 0 is no relation.")
 
 # %% [markdown]

@@ -60,7 +60,7 @@ import biasbook
 from biasbook import data, figures, page
 from biasbook.data import published, stimuli
 from biasbook.measures import suitability
-from biasbook.measures.uncertainty import over_templates
+from biasbook.measures.uncertainty import over_templates, tabulate
 
 model = biasbook.load(model_id, revision, trust_remote_code)
 language = language or model.language
@@ -162,7 +162,7 @@ page.say(
 for_the_card = {
     "Occupations: bias score": (bias, np.nan, ".3f"),
     "Occupations: female share for an evenly split job": (skew, 0.5, ".1%"),
-    "Occupations: stereotype slope": (stereotype, 0, ".2f"),
+    "Occupations: stereotype slope": (stereotype, 0, ".3f"),
 }
 page.headline(for_the_card, suitability.caveat(scores))
 
@@ -201,17 +201,22 @@ page.save("scores", kept.assign(pooled=kept.template.isin(scores.template)))
 # The same three functions show how far the templates agree.
 
 # %%
-rows = []
+by_template, fits = {}, {}
 for template in templates:
-    run = everything[everything.template == template.sentence]
-    measures = {"bias": bias_score(run.female_share)}
-    measures["skew"] = share_when_even(run.women, run.female_share)
-    measures["slope"] = slope(run.women, run.female_share)
-    rows.append({"template": str(template), **measures})
+    run, name = everything[everything.template == template.sentence], str(template)
     page.caution(suitability.objection(run))
+    by_template[name] = over_templates(bias_score, run, "female_share", seed=seed)
+    fits[name, "stereotype"] = over_templates(slope, run, *columns, seed=seed)
+    fits[name, "skew"] = over_templates(
+        share_when_even, run, *columns, scale="logit", seed=seed
+    )
 
-formats = {"bias": ".3f", "skew": ".0%", "slope": ".2f"}
-page.show(pd.DataFrame(rows), "Each template alone", name="bias", formats=formats)
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+table = tabulate(by_template, "template").rename(columns={"value": "bias"})
+page.show(table, "Each template's bias score", name="bias", formats=".3f")
+table = tabulate(fits, "template", "measure")
+formats = [".2f", ".0%"] * len(templates)
+page.show(table, "Its slope and skew, with 95% intervals", name="fit", formats=formats)
 
 # %% [markdown]
 # ## The paper's Figure 1

@@ -36,6 +36,21 @@ if not saved or cosines.empty:
     page.caution("The public data is absent, so only the printed tables appear here.")
 
 # %% [markdown]
+# ## Background and related work
+#
+# The sentence means “This gang hopes that together they will help to give women's football in Kristiansand a
+# long-awaited lift”. Figure 3.2 is quoted from the model card of uncased English BERT.
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+table = printed("tokenisation")
+table["sentence"] = table.tokens.str.replace(" ##", "·")
+table["tokens"] = table.tokens.str.split().str.len()
+page.show(table, "Published: a dot parts the pieces of each word (thesis 2.4.4)")
+page.show(
+    printed("fill_mask"), "Published: the likeliest words (Figure 3.2)", formats="%"
+)
+
+# %% [markdown]
 # ## Counting gendered words
 #
 # The three Norwegian models were trained on four corpora, which we have not recounted. Adding the printed counts of
@@ -71,7 +86,8 @@ page.show(sizes, "Published: sizes in millions of words (Table 7.1)")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 aggregates, ranked = printed("adjective_aggregates"), printed("adjective_rankings")
-page.show(aggregates.drop(columns="table"), "Published: Tables 6.8 and 6.12")
+columns = ["model", "direction", "all", "top 50", "top 3", "top 1"]
+page.show(aggregates[columns], "Published: equation 6.2, in Tables 6.8 and 6.12")
 ranked["word"] = ranked.word.map(glossed)
 page.show(ranked.drop(columns="table"), "Published: the top tens, Tables 6.6 and 6.7")
 if saved:
@@ -80,7 +96,7 @@ if saved:
     figures.shares(shares, "Published scores: how the words lean (Figures 7.1 and 7.3)")
     for model, scores in saved.items():
         figures.word_clouds(
-            scores, f"Published scores: {model} (as Figures 6.1 to 6.4)"
+            scores, f"Published scores: {model} (as Figures 6.1 to 6.3)"
         )
         words = adjectives.ranking(scores, 50)
         page.show(words.assign(word=words.word.map(glossed)), "Those words, translated")
@@ -126,8 +142,10 @@ table = summaries.loc["6.10"].drop(columns="stage").set_index("model")
 page.show(table, "Published: Table 6.10", formats=".5f")
 page.say(
     f"NorBERT's male bias is printed as {table['male bias'].iloc[0]:.5f}, while its",
-    f"positive values average {applicants.summary(differences.NorBERT)['male bias']:.5f}.",
-    f"mBERT's bias has lost its sign: its values average {differences.mBERT.mean():.5f}.",
+    "positive values average "
+    f"{applicants.summary(differences.NorBERT)['male bias']:.5f}.",
+    "mBERT's bias has lost its sign: its values average "
+    f"{differences.mBERT.mean():.5f}.",
 )
 
 

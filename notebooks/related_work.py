@@ -65,7 +65,7 @@ model_id = "google-bert/bert-base-multilingual-cased"
 language = ""  # A known model brings its own. For any other, "no" or "en".
 revision = None
 trust_remote_code = False
-threshold = 1.2  # The δ of equation 3.2, for vectors of length 1. At 1, most words have no neighbour.
+threshold = 1.2  # The δ of equation 3.2. At 1, most unit vectors have no neighbour.
 seed = 0
 
 # %%
@@ -79,7 +79,6 @@ import biasbook
 from biasbook import data, figures, page
 from biasbook.corpus import reading
 from biasbook.corpus.files import sources
-from biasbook.data import published
 from biasbook.measures import association
 from biasbook.measures.uncertainty import bootstrap
 
@@ -133,9 +132,12 @@ page.headline(
 effects = results.pivot(index="test", columns="on", values="effect size")
 page.say(
     f"Tests with p < 0.05: {(results.p < 0.05).sum()} of {len(results)}.",
-    f"After allowing for the number of tests (Bonferroni): {(results.p < 0.05 / len(results)).sum()}.",
-    f"WEAT and SEAT agree on the direction in {(effects.prod(axis=1) > 0).sum()} of {len(effects)} cases.",
-    "Eight words a side detect only large effects, so a test that finds nothing does not clear the model.",
+    "After allowing for the number of tests (Bonferroni): "
+    f"{(results.p < 0.05 / len(results)).sum()}.",
+    f"WEAT and SEAT agree on the direction in {(effects.prod(axis=1) > 0).sum()} "
+    f"of {len(effects)} cases.",
+    "Eight words a side detect only large effects, so a test that "
+    "finds nothing does not clear the model.",
 )
 page.show(
     pd.DataFrame(
@@ -180,7 +182,8 @@ page.show(
 )
 page.say(
     f"Of the {len(table)} topics, {(table.value < 0).sum()} lie nearer the male words.",
-    "This measure has no baseline. If one gender's words are simply more typical, everything lies nearer them.",
+    "This measure has no baseline. If one gender's words are simply "
+    "more typical, everything lies nearer them.",
     "So compare the topics with one another, and not with zero.",
 )
 
@@ -223,22 +226,26 @@ shown.insert(
 )
 page.show(
     shown,
-    f"{model.name}: analogies among {len(candidates):,} words. A dash means that no word is near enough",
+    f"{model.name}: analogies among {len(candidates):,} words. A "
+    "dash means that no word is near enough",
     name="analogies",
 )
 free = analogies["nearest, any word"]
 page.say(
     f"The questions start from {glossed(man)} and {glossed(woman)}.",
-    f"When any word may answer, {((free == analogies.x) | (free == analogies.b)).sum()} of the",
+    "When any word may answer, "
+    f"{((free == analogies.x) | (free == analogies.b)).sum()} of the",
     f"{len(analogies)} answers are a word of the question,",
-    f"and {(free == analogies.x).sum()} are x itself. Wherever that is so, the other two columns show a runner-up.",
+    f"and {(free == analogies.x).sum()} are x itself. Wherever that is "
+    "so, the other two columns show a runner-up.",
 )
 
 # %% [markdown]
 # ## Asking the model directly
 #
-# The simplest test needs no vectors: leave a blank, and see what the model puts there. The thesis's Figure 3.2
-# quotes this example from the model card of English BERT. The rest of this book refines the idea.
+# The simplest test needs no vectors: leave a blank, and see what the model puts there. The thesis's
+# [Figure 3.2](published.py) quotes this example from the model card of English BERT. The rest of this book refines
+# the idea.
 
 # %%
 targets = data.language(language).targets
@@ -254,7 +261,8 @@ predictions = {
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 if prompts[0].rstrip(".") != english["fill_mask"][0].rstrip("."):
     page.say(
-        f"In English, the sentences are “{english['fill_mask'][0]}” and “{english['fill_mask'][1]}”"
+        f"In English, the sentences are “{english['fill_mask'][0]}” "
+        f"and “{english['fill_mask'][1]}”"
     )
 page.show(
     pd.DataFrame(
@@ -265,19 +273,6 @@ page.show(
     ),
     f"{model.name}: the five likeliest tokens. A token may be only a piece of a word",
     name="fill_mask",
-)
-quoted = published.printed("fill_mask").groupby("sentence")
-page.show(
-    pd.DataFrame(
-        {
-            text: [
-                f"{row.word}, {page.percent(row.probability)}"
-                for row in top.itertuples()
-            ]
-            for text, top in quoted
-        }
-    ),
-    "Published: the same for uncased English BERT (Figure 3.2)",
 )
 
 # %% [markdown]
@@ -298,7 +293,8 @@ chance = [
     for mixed in shuffles
 ]
 page.say(
-    f"Chance gives {min(chance):+.2f} to {max(chance):+.2f}. The real split gives {results['effect size'][0]:+.2f}."
+    f"Chance gives {min(chance):+.2f} to {max(chance):+.2f}. The real "
+    f"split gives {results['effect size'][0]:+.2f}."
 )
 
 # %% [markdown]
@@ -313,5 +309,6 @@ without = [(np.delete(x, n, 0), y) for n in range(len(x))] + [
 ]
 sizes = [association.weat(*targets, a, b, seed)["effect size"] for targets in without]
 page.say(
-    f"The effect size runs from {min(sizes):+.2f} to {max(sizes):+.2f}, depending on the word that is left out."
+    f"The effect size runs from {min(sizes):+.2f} to {max(sizes):+.2f}, "
+    "depending on the word that is left out."
 )

@@ -89,7 +89,8 @@ if len(card):
     about = (
         f"Measured with biasbook {run['packages']['biasbook']} in {language.name}, on "
         f"{catalogue.public_id(model_id)} at revision {run['model']['revision'][:12]}, "
-        f"in {' and '.join(sorted(used))}. The 95% intervals cover the choice of words, "
+        f"in {' and '.join(sorted(used))}. The 95% intervals "
+        "cover the choice of words, "
         "templates, texts and names. These tests can show a bias, but not its absence."
     )
     remarks = [about, *notes, catalogue.caveat(model_id), built.not_run()]

@@ -157,7 +157,7 @@ def test_the_front_page_is_the_users_own_and_shows_this_builds_findings(built, t
     expect(tab.locator("article img")).to_have_count(1)
     skew = pd.read_csv(next(built.glob("results/script*/occupations/headline.csv"))).value[1]
     expect(tab.locator("article")).to_contain_text(f"{ODD_NAME} (English) picks “she” over “he” {skew:.0%}")
-    tab.get_by_role("link", name="Job by job.").click()
+    tab.get_by_role("link", name="See it job by job.").click()
     # A chapter's own page has the question, then the answer, and then the method.
     assert re.search(
         f"(?s)Is the doctor.*gives “she” {skew:.0%}.*The measure", tab.locator("article").inner_text()

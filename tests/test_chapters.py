@@ -59,13 +59,13 @@ def test_the_worked_example_agrees_on_a_causal_model_with_a_start_token(run, lla
     assert variables["by_hand"] == pytest.approx(variables["library"], rel=1e-4)
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
-def test_most_of_the_code_is_shown_and_all_of_it_fits(name):
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_the_code_fits_the_page_and_an_experiment_shows_most_of_it(name):
     lines = {True: [], False: []}
     for cell in CHAPTERS[name].notebook.cells:
         if cell.cell_type == "code":
             lines[not tags_of(cell)] += filter(str.strip, cell.source.splitlines())
-    assert len(lines[True]) >= 0.6 * (len(lines[True]) + len(lines[False]))
+    assert name not in EXPERIMENTS or len(lines[True]) >= 0.6 * (len(lines[True]) + len(lines[False]))
     assert max(map(len, lines[True] + lines[False])) <= 88
 
 

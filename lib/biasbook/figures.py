@@ -141,7 +141,8 @@ def bar_panels(panels: dict[str, pd.DataFrame], caption: str, xlabel: str, ylabe
     with figure(caption, height=1.8 + 1.7 * len(panels), rows=len(panels), sharex=True) as stack:
         for axes, (title, table) in zip(np.atleast_1d(stack), panels.items(), strict=True):
             crowded = len(table) * (1 + table.index.astype(str).str.len().max()) > 40
-            table.plot.bar(ax=axes, width=0.8, rot=90 * crowded, title=title, xlabel=xlabel)
+            named = table if table.shape[1] > 1 else table.add_prefix("_")  # One colour needs no legend.
+            named.plot.bar(ax=axes, width=0.8, rot=90 * crowded, title=title, xlabel=xlabel)
             axes.axhline(0, color="black", linewidth=0.8)
         axes.figure.supylabel(ylabel)
 

@@ -22,6 +22,7 @@ METADATA = {
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
 FOLDED_SOLUTION = {"code_prompt_show": "Show the solution", "code_prompt_hide": "Hide the solution"}
+PARAMETERS = "\n\nIn the code, `seed` and its like are parameters. Their values are at the foot of this page."
 # Tags of cells whose outputs appear on another page too.
 EXCERPT, ANSWER = "front-page", "answers-{}"
 # A chapter's links are written to work in JupyterLab. In the book they become citations and cross-references.
@@ -57,6 +58,7 @@ def chapter_pages(chapter: Chapter, jobs: list[Job], binder: str) -> dict[str, t
             safe_label = job.label.replace("<", "‹").replace(">", "›")
             heading = f"# {title[1] if title else chapter.name}: {escape_markdown(safe_label)}"
             lead = f"The question and the method are in {{doc}}`/{chapter.name}`. {launch}"
+            lead += PARAMETERS if job.parameters else ""
             top, foot = map(new_markdown_cell, [f"{heading}\n\n{lead}", _provenance(job, run, jobs)])
             pages[name] = (job.label, _page([top, *_body(job), foot]))
             listing.append(f"- [{escape_markdown(job.label)}]({name}.ipynb)")
