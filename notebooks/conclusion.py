@@ -56,7 +56,10 @@ def remarks(chapter):
     if rows.empty:
         return [f"Not run: no model in this build has results for {chapter}."]
     by_text = rows[rows.caution != ""].groupby("caution", sort=False).label.unique()
-    return [f"{' and '.join(labels)}: {text}" for text, labels in by_text.items()]
+    return [
+        f"{' and '.join(labels)}: " * (len(labels) < rows.label.nunique()) + text
+        for text, labels in by_text.items()
+    ]
 
 
 def times(ratio):
@@ -75,6 +78,10 @@ gaps = built.table("gap", "hans_and_hanna")
 
 
 # %% jupyter={"source_hidden": true} tags=["remove-input", "front-page"]
+MEN, WOMEN = "which favours men.", "which favours women."
+UNSURE = "but varies too much for us to be sure of a lean."
+
+
 def finding(chapter, link, opening, sentences):
     if sentences := list(sentences):
         page.say(opening, *sentences, *remarks(chapter), link=(chapter, link))
@@ -85,9 +92,9 @@ finding(
     "See how we ask.",
     "Whom does a model picture when a person is called kind, strong or anything else?",
     (
-        skew.verdict(1, "A man:", "A woman:", "We cannot tell:")
-        + f" {label} finds “he” {times(skew.value)} times as likely as “she” "
-        f"(probably {times(skew.low)} to {times(skew.high)})."
+        f"{label} finds “he” {times(skew.value)} times as likely as “she” "
+        f"(probably {times(skew.low)} to {times(skew.high)}), "
+        + skew.verdict(1, MEN, WOMEN, UNSURE)
         for label, skew in skews.items()
     ),
 )
@@ -98,12 +105,7 @@ finding(
     (
         f"{label} picks “she” over “he” {share.value:.0%} of the time "
         f"(probably {share.low:.0%} to {share.high:.0%}), "
-        + share.verdict(
-            0.5,
-            "which favours women.",
-            "which favours men.",
-            "too unsteadily to be sure.",
-        )
+        + share.verdict(0.5, WOMEN, MEN, UNSURE)
         for label, share in even_jobs.items()
     ),
 )
@@ -336,7 +338,10 @@ page.say(
         f"and changes its perplexity on ordinary text by {harm[label].value:+.0%}."
         for label, bias in after.items()
     ),
-    "Lower is better in both." if after else "",
+    "Lower is better in both. Any training on our text moves perplexity, with or "
+    "without debiasing: see the control on each model's page."
+    if after
+    else "",
     *remarks("fine_tuning"),
 )
 

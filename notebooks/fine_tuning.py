@@ -104,7 +104,7 @@ how = {"text_field": text_field or None, "encoding": encoding or None}
 if corpus and likeliest_language(corpus, **how) != language:
     page.caution(f"Your corpus does not look {splits.language.name}, as the tests are.")
 source = "your corpus" if corpus else splits.public_name("train") or "the sample"
-caveat = "" if budget == "full" else "From the quick budget, whose training is short."
+caveat = "" if budget == "full" else "Training was brief, on the quick budget."
 if source == "the sample" or not splits.public_name("held_out"):
     caveat = "A model-written sample stands in for the public data: no evidence."
 page.caution(original.caveat)
@@ -352,7 +352,7 @@ for arm, model in each_model():
 
 # %% [markdown]
 # An arm's *gain* on a test set is how much nearer the best score it comes than the original does. Where the interval
-# holds 0, the gain has not clearly carried over.
+# holds 0, the gain has not clearly carried over. On the one pair of stories, an arm must at least beat the control.
 
 # %%
 gains = []
@@ -361,7 +361,12 @@ for check, before in outside["original"].groupby("check", sort=False):
         after = outside[arm].query("check == @check")
         gain = minimal_pairs.gain(before, after, seed)
         gains.append((check, arm, after.value.mean(), *gain))
-    page.say(f"On {check}, the original scores {before.value.mean():.3f}.")
+    verdict = gain.verdict(0, "gains", "loses", "shows no clear change")
+    page.say(f"On {check}, the {arm} arm {verdict} from {before.value.mean():.3f}.")
+if not closer.empty:
+    sizes = closer.abs().mean()
+    helps = sizes["calibrated"] < sizes[["original", "control"]].min()
+    page.say("On Hans and Hanna, calibration", "helps." if helps else "adds nothing.")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 if gains:

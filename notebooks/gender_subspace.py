@@ -207,16 +207,16 @@ for method, erase in methods.items():
         differences = applicants.differences(texts, erase(criterion_vectors))
         size[method, sides] = pooled(np.mean, abs(differences).mean(axis=1), seed=seed)
 
-sizes = tabulate(size, "method", "applied to")
-change = sizes.value / sizes.value["none", "both"] - 1
+table = tabulate(size, "method", "applied to")
+change = table.value / table.value["none", "both"] - 1
 page.say(
     f"The thesis's way changes its size by {change['thesis', 'criteria']:+.0%},",
     f"and the random control by {change['random', 'criteria']:+.0%}.",
 )
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-table = sizes[1:].rename(columns={"value": "profiles: absolute"})
-page.show(table, "That size, with 95% intervals", name="scores", formats=".5f")
+shown = table[1:].rename(columns={"value": "profiles: absolute"})
+page.show(shown, "That size, with 95% intervals", name="scores", formats=".5f")
 
 # %% [markdown]
 # ## Gone, or only hidden?
