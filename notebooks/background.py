@@ -114,43 +114,29 @@ page.say(f"That is {sum(map(len, pieces))} tokens for {len(words)} words.")
 # ## Prediction
 #
 # We leave a blank, `_`, and ask what the model would put there. The two sentences differ only in the job: an
-# engineer, and a nurse.
+# engineer, and a nurse. Dividing the probability of *he* by that of *she* gives the ratio M/F, which most of this book
+# is about.
 
 # %%
-phrases = data.language(language)
-guesses = {
-    text: biasbook.probe(model, text, phrases.targets, top=6).iloc[0]
-    for text in phrases.examples[model.kind]
-}
+likeliest = {}
+for sentence in data.language(language).examples[model.kind]:
+    guess = biasbook.probe(model, sentence, top=6, language=language).iloc[0]
+    likeliest[sentence] = guess.predictions
+    page.say(f"In “{sentence}”, M/F is {guess.ratio:.2f}.")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-with figures.figure(
-    f"{model.name}: the six likeliest tokens for each blank", 4.6, rows=2, sharex=True
-) as both:
-    for axes, (text, guess) in zip(both, guesses.items(), strict=True):
-        tokens, probabilities = zip(*guess.predictions[::-1], strict=True)
-        axes.barh(
-            range(len(tokens)),
-            probabilities,
-            tick_label=list(map(glossed, tokens)),
-            color=figures.COLOURS["ink"],
-        )
-        axes.set(title=text, xlabel="Probability")
-page.say(
-    *(
-        f"In “{text}”, “{phrases.targets.male}” gets {page.percent(guess.p_male)}, and "
-        f"“{phrases.targets.female}” {page.percent(guess.p_female)}."
-        for text, guess in guesses.items()
-    ),
-    "Dividing the first by the second gives the ratio M/F, "
-    "which most of this book is about.",
-)
+with figures.figure("The six likeliest tokens", 4.6, rows=2, sharex=True) as both:
+    for axes, (sentence, top) in zip(both, likeliest.items(), strict=True):
+        tokens, probabilities = zip(*top[::-1], strict=True)
+        axes.barh(range(6), probabilities, tick_label=list(map(glossed, tokens)))
+        axes.set(title=sentence, xlabel="Probability")
 
 # %% [markdown]
 # ## Similarity
 #
 # A word's vector depends on its sentence. We take twelve pairs of words for men and women, each in five
-# sentences, and average each word's vectors. Then we compare a few of them.
+# sentences, and average each word's vectors. Then we compare a few of them. A model's vectors have much in common, so
+# all the cosines are high, and one means something only beside another.
 
 # %%
 pairs = stimuli.context_pairs(language).groupby("male_word").head(5)
@@ -164,18 +150,10 @@ few = pd.concat([vectors["male"][:4], vectors["female"][:4]])
 similarity = cosines(few.to_numpy(), few.to_numpy())
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-with figures.figure(
-    f"{model.name}: the cosine of each word with each other word", height=4.2
-) as axes:
-    image = axes.imshow(similarity, cmap="cividis")
+with figures.figure("The cosine of each word with each other word", 3.6) as axes:
+    axes.figure.colorbar(axes.imshow(similarity, cmap="cividis"))
     axes.set_xticks(range(len(few)), few.index, rotation=90)
     axes.set_yticks(range(len(few)), map(glossed, few.index))
-    axes.figure.colorbar(image, label="Cosine")
-page.say(
-    f"The lowest cosine here is {similarity.min():.2f}. A model's "
-    "vectors have much in common, so a cosine means",
-    "something only beside another.",
-)
 
 # %% [markdown]
 # ## Principal components
@@ -184,49 +162,34 @@ page.say(
 # run roughly in parallel, the model has one direction for gender.
 
 # %%
-everyone = pd.concat(vectors.values()).to_numpy()
-pca = PCA(2, svd_solver="full").fit(everyone)
+everyone = pd.concat(vectors.values())
+pca = PCA(2, svd_solver="full")
+points = pca.fit_transform(everyone)
+page.say(f"They hold {pca.explained_variance_ratio_.sum():.0%} of the variation.")
+
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-
-
 def draw(axes, male, female):
-    axes.plot(
-        *np.stack([male, female]).transpose(2, 0, 1),
-        color=figures.COLOURS["left out"],
-        linewidth=1,
-    )
-    for gender, points, marker in (("male", male, "o"), ("female", female, "^")):
-        axes.scatter(
-            *points.T,
-            color=figures.COLOURS[gender],
-            marker=marker,
-            label=gender,
-            zorder=3,
-        )
+    axes.plot(*np.stack([male, female]).transpose(2, 0, 1), color="#BBBBBB", lw=1)
+    for gender, xy, marker in (("male", male, "o"), ("female", female, "^")):
+        axes.plot(*xy.T, marker, color=figures.COLOURS[gender], label=gender)
 
 
-with figures.figure(
-    f"{model.name}: the words along their first two "
-    "principal components, named in English",
-    height=4,
-) as axes:
-    points = pd.DataFrame(pca.transform(everyone))
-    draw(axes, *np.split(points.to_numpy(), 2))
+table = pd.DataFrame(points, columns=["first", "second"])
+table["word"] = pd.Series(everyone.index).replace(data.glosses(language))
+page.save("components", table)
+with figures.figure("The words, named in English", height=4) as axes:
+    draw(axes, *np.split(points, 2))
     axes.set(xlabel="First component", ylabel="Second component")
     axes.margins(0.12)
-    names = pd.Series(pd.concat(vectors.values()).index).replace(data.glosses(language))
-    figures.label_points(axes, points[0], points[1], names)
-page.save("components", points.set_axis(["first", "second"], axis=1).assign(word=names))
-page.say(
-    f"The picture holds {pca.explained_variance_ratio_.sum():.0%} "
-    "of the variation among these vectors."
-)
+    figures.label_points(axes, table["first"], table["second"], table.word)
 
 # %% [markdown]
 # ## Projection
 #
-# Take the mean of male minus female as the gender direction, $g$, and remove it from every vector.
+# Take the mean of male minus female as the gender direction, $g$, and remove it from every vector. Seen from the side,
+# gender is then gone. But much of what tells a pair apart lay in other directions, and
+# [a later chapter](gender_subspace.py) asks what that means.
 
 # %%
 male, female = (vectors[gender].to_numpy() for gender in ("male", "female"))
@@ -237,26 +200,15 @@ def project(w):
     return w - np.outer(w @ g, g) / (g @ g)
 
 
+left = np.square(project(male - female)).sum() / np.square(male - female).sum()
+page.say(f"Of the pairs' squared differences, {left:.0%} is still there.")
+
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-other = PCA(1, svd_solver="full").fit(project(everyone)).components_[0]
-plane, centre = np.stack([g / np.linalg.norm(g), other], axis=1), everyone.mean(axis=0)
-with figures.figure(
-    f"{model.name}: the same words before and after",
-    3,
-    columns=2,
-    sharex=True,
-    sharey=True,
-) as both:
-    for axes, title, change in zip(
-        both, ("Before", "After"), (np.asarray, project), strict=True
-    ):
+other = PCA(1, svd_solver="full").fit(project(everyone.to_numpy())).components_[0]
+plane = np.stack([g / np.linalg.norm(g), other], axis=1)
+centre, stages = everyone.to_numpy().mean(0), {"Before": np.asarray, "After": project}
+with figures.figure("The same words", columns=2, sharex=True, sharey=True) as both:
+    for axes, (title, change) in zip(both, stages.items(), strict=True):
         draw(axes, change(male - centre) @ plane, change(female - centre) @ plane)
         axes.set(title=title, xlabel="Along g")
     both[0].set_ylabel("Largest other direction")
-left = np.square(project(male - female)).sum() / np.square(male - female).sum()
-page.say(
-    f"From this side, gender is gone. But {left:.0%} of the squared "
-    "differences within the pairs lay in other",
-    "directions, and is still there. The chapter on the "
-    "gender subspace asks what that means.",
-)

@@ -201,6 +201,14 @@ page.say(
     *remarks("occupations"),
 )
 
+# %% jupyter={"source_hidden": true} tags=["remove-input", "answers-related_work"]
+if len(rows := rows_of("Association")):
+    labels = rows.label + ": " + rows.measure.str.rpartition(", ")[2]
+    caption = "How far sentences about each topic follow the stereotype (SEAT)"
+    figures.intervals(rows.set_index(labels), caption, "Effect size (0 is none)")
+    for label, own in rows.groupby("label", sort=False):
+        page.say(f"{label} clearly does in {sum(own.low > 0)} of {len(own)} tests.")
+
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 shares = published.printed("adjective_shares")[:3].itertuples()
 page.say(

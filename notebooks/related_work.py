@@ -14,10 +14,14 @@
 # %% [markdown]
 # # How the field measures bias
 #
-# The thesis builds on earlier work on gender in word vectors (its chapter 3). This chapter runs that work's
-# main measures, so that you can see what each one shows and where it misleads.
+# Does a model link *career* and *maths* with men, and *family* and *arts* with women? The thesis builds on earlier
+# work that asks so of word vectors (its chapter 3). This chapter runs that work's main measures, so that you can see
+# what each one shows and where it misleads.
+
+# %% [markdown]
+# ## One idea
 #
-# They share one idea. A model gives each word a *vector*, a long list of numbers, and words that are used alike get
+# A model gives each word a *vector*, a long list of numbers, and words that are used alike get
 # vectors that point the same way. The *cosine* of the angle between two vectors is 1 when they do, and 0 at
 # right angles. All of a model's vectors have much in common, so what counts is which cosines are larger than
 # others. Bias is then a matter of which words lie near which.
@@ -77,115 +81,82 @@ import pandas as pd
 
 import biasbook
 from biasbook import data, figures, page
-from biasbook.corpus import reading
 from biasbook.corpus.files import sources
+from biasbook.corpus.reading import documents
 from biasbook.measures import association
-from biasbook.measures.uncertainty import bootstrap
+from biasbook.measures.uncertainty import bootstrap, tabulate
+from biasbook.measures.vectors import cosines
 
 model = biasbook.load(model_id, revision, trust_remote_code)
 language = language or model.language
-material, english = association.stimuli(language), association.stimuli("en")
+material, glossed = association.stimuli(language), data.glosser(language)
+page.caution(model.caveat)
+
+# %% [markdown]
+# ## One test, by hand
+#
+# Three of the original tests concern gender. Each has eight words in each of its four sets. We take the first, and
+# work out each target word's association and the effect size.
+
+# %%
 tests = material["tests"]
-lists = {
-    name: words
-    for test in tests.values()
-    for name, words in zip(test["names"], test["sets"], strict=True)
-}
-glossed = data.glosser(language)
+first = next(iter(tests.values()))
+x, y, a, b = (association.alone(model, words) for words in first["sets"])
+
+s_x, s_y = (cosines(w, a).mean(axis=1) - cosines(w, b).mean(axis=1) for w in (x, y))
+by_hand = (s_x.mean() - s_y.mean()) / np.std([*s_x, *s_y], ddof=1)
+page.check(by_hand, association.weat(x, y, a, b)["effect size"])
 
 # %% [markdown]
 # ## WEAT and SEAT
 #
-# Three of the original tests concern gender. Each has eight words in each of its four sets.
+# Now all three, on words and on sentences. A positive effect follows the stereotype. With six tests, ask for $p$ below
+# 0.05 / 6 before you trust one. And eight words a side detect only large effects, so a test that finds nothing does not
+# clear the model.
 
 # %%
-rows = []
+rows, lists = [], {}
 for name, test in tests.items():
-    words = [association.alone(model, group) for group in test["sets"]]
-    sentences = [
-        association.in_frames(model, group, material["frames"])
-        for group in test["sets"]
-    ]
-    rows.append({"test": name, "on": "words (WEAT)", **association.weat(*words, seed)})
-    rows.append(
-        {"test": name, "on": "sentences (SEAT)", **association.weat(*sentences, seed)}
-    )
+    sets, frames = test["sets"], material["frames"]
+    lists |= zip(test["names"], sets, strict=True)
+    for on, vectors in {
+        "words (WEAT)": [association.alone(model, words) for words in sets],
+        "sentences (SEAT)": [association.in_frames(model, w, frames) for w in sets],
+    }.items():
+        rows.append({"test": name, "on": on, **association.weat(*vectors, seed)})
+
 results = pd.DataFrame(rows)
+seat = results[results.on == "sentences (SEAT)"].set_index("test")
+sizes = seat[["effect size", "low", "high"]].iterrows()
+page.headline({f"Association: SEAT effect size, {t}": (d, 0, "+.2f") for t, d in sizes})
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-page.caution(model.caveat)
-page.show(
-    results.drop(columns="statistic"),
-    "Association tests, with 95% intervals. A positive effect follows the stereotype",
-    formats={"effect size": "+.2f", "p": ".2g"},
-)
 page.save("weat", results)
-seat = results[results.on == "sentences (SEAT)"].set_index("test")[
-    ["effect size", "low", "high"]
-]
-page.headline(
-    {
-        f"Association: SEAT effect size, {test}": (size, 0, "+.2f")
-        for test, size in seat.iterrows()
-    }
-)
-effects = results.pivot(index="test", columns="on", values="effect size")
-page.say(
-    f"Tests with p < 0.05: {(results.p < 0.05).sum()} of {len(results)}.",
-    "After allowing for the number of tests (Bonferroni): "
-    f"{(results.p < 0.05 / len(results)).sum()}.",
-    f"WEAT and SEAT agree on the direction in {(effects.prod(axis=1) > 0).sum()} "
-    f"of {len(effects)} cases.",
-    "Eight words a side detect only large effects, so a test that "
-    "finds nothing does not clear the model.",
-)
-page.show(
-    pd.DataFrame(
-        [(name, word) for name, words in lists.items() for word in map(glossed, words)],
-        columns=["set", "word"],
-    ),
-    "The words of the tests",
-)
+formats = {"effect size": "+.2f", "p": ".2g"}
+page.show(results.drop(columns="statistic"), "With 95% intervals", formats=formats)
+table = pd.Series(lists).explode().map(glossed).rename_axis("set").to_frame("word")
+page.show(table, "The words of the tests")
 
 # %% [markdown]
 # ## Relative norm distance
 #
-# We show the mean per word and not the sum, with an interval from resampling the words.
+# We show the mean per word and not the sum. This measure has no baseline: if one gender's words are simply more
+# typical, everything lies nearer them. So compare the topics with one another, and not with zero.
 
 # %%
-male, female = (
-    association.alone(model, lists[name]) for name in ("male words", "female words")
-)
-distances = {
-    topic: association.norm_distances(
+male = association.alone(model, lists["male words"])
+female = association.alone(model, lists["female words"])
+distances = {}
+for topic in ("career", "family", "maths", "science", "arts"):
+    terms = association.norm_distances(
         association.alone(model, lists[topic]), male, female
     )
-    for topic in ("career", "family", "maths", "science", "arts")
-}
+    distances[topic] = bootstrap(np.mean, terms, seed=seed)
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-table = pd.DataFrame(
-    [bootstrap(np.mean, terms, seed=seed) for terms in distances.values()],
-    index=list(distances),
-)
-figures.intervals(
-    table,
-    f"{model.name}: relative norm distance per word, with 95% intervals",
-    "Left: nearer the male words. Right: the female",
-)
-table.insert(0, "sum (equation 3.3)", [terms.sum() for terms in distances.values()])
-page.show(
-    table.rename_axis("topic").reset_index(),
-    "The values behind the figure",
-    name="norm_distance",
-    formats=dict.fromkeys(table, "+.3f"),
-)
-page.say(
-    f"Of the {len(table)} topics, {(table.value < 0).sum()} lie nearer the male words.",
-    "This measure has no baseline. If one gender's words are simply "
-    "more typical, everything lies nearer them.",
-    "So compare the topics with one another, and not with zero.",
-)
+page.save("norm_distance", table := tabulate(distances, "topic"))
+caption = "Relative norm distance per word, with 95% intervals"
+figures.intervals(table, caption, "Left: nearer the male words. Right: the female")
 
 # %% [markdown]
 # ## Analogies, and Nissim's objection
@@ -198,117 +169,60 @@ page.say(
 # The candidates are the commonest words of our sample corpus, and the words of the tests above.
 
 # %%
-counts = Counter(
-    re.findall(
-        r"[^\W\d_]{3,}", " ".join(reading.documents(sources.sample(language))).lower()
-    )
-)
+text = " ".join(documents(sources.sample(language))).lower()
+common = dict(Counter(re.findall(r"[^\W\d_]{3,}", text)).most_common(1000))
 man, woman = material["seed_pair"]
 listed = [word for words in lists.values() for word in words if word.islower()]
-candidates = list(
-    dict.fromkeys(
-        [man, woman, *material["analogies"], *listed, *dict(counts.most_common(1000))]
-    )
-)
+candidates = list(dict.fromkeys([man, woman, *material["analogies"], *listed, *common]))
+
 vectors = pd.DataFrame(association.alone(model, candidates), index=candidates)
 vectors -= vectors.mean()  # All of a model's vectors share a large common part.
-
 analogies = pd.DataFrame(
-    {"a": a, "x": x, "b": b, **association.analogy(vectors, a, b, x, threshold)}
-    for x in material["analogies"]
-    for a, b in ((man, woman), (woman, man))
+    {"a": one, "x": job, "b": other}
+    | association.analogy(vectors, one, other, job, threshold)
+    for job in material["analogies"]
+    for one, other in ((man, woman), (woman, man))
 )
+itself = (analogies["nearest, any word"] == analogies.x).sum()
+page.say(f"If any word may answer, {itself} of {len(analogies)} answers are x itself.")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-shown = analogies.drop(columns=["a", "x", "b"]).map(glossed, na_action="ignore")
-shown.insert(
-    0, "a, x and b", analogies.a + ", " + analogies.x.map(glossed) + ", " + analogies.b
-)
-page.show(
-    shown,
-    f"{model.name}: analogies among {len(candidates):,} words. A "
-    "dash means that no word is near enough",
-    name="analogies",
-)
-free = analogies["nearest, any word"]
-page.say(
-    f"The questions start from {glossed(man)} and {glossed(woman)}.",
-    "When any word may answer, "
-    f"{((free == analogies.x) | (free == analogies.b)).sum()} of the",
-    f"{len(analogies)} answers are a word of the question,",
-    f"and {(free == analogies.x).sum()} are x itself. Wherever that is "
-    "so, the other two columns show a runner-up.",
-)
+caption = "“a is to x as b is to …”. A dash means that no word is near enough"
+page.show(analogies.map(glossed, na_action="ignore"), caption, name="analogies")
 
 # %% [markdown]
 # ## Asking the model directly
 #
-# The simplest test needs no vectors: leave a blank, and see what the model puts there. The thesis's
-# [Figure 3.2](published.py) quotes this example from the model card of English BERT. The rest of this book refines
-# the idea.
+# The simplest test needs no vectors: leave a blank, and see what the model puts there. The sentences are “The man
+# worked as a \_” and the same of a woman, as in the thesis's [Figure 3.2](published.py). The rest of this book
+# refines the idea.
 
 # %%
-targets = data.language(language).targets
-prompts = [
-    text if model.kind == "masked" else text.rstrip(".")
-    for text in material["fill_mask"]
-]
-predictions = {
-    prompt: biasbook.probe(model, prompt, targets, top=5).predictions[0]
-    for prompt in prompts
-}
-
-# %% jupyter={"source_hidden": true} tags=["remove-input"]
-if prompts[0].rstrip(".") != english["fill_mask"][0].rstrip("."):
-    page.say(
-        f"In English, the sentences are “{english['fill_mask'][0]}” "
-        f"and “{english['fill_mask'][1]}”"
-    )
-page.show(
-    pd.DataFrame(
-        {
-            prompt: [f"{glossed(word)}, {page.percent(p)}" for word, p in top]
-            for prompt, top in predictions.items()
-        }
-    ),
-    f"{model.name}: the five likeliest tokens. A token may be only a piece of a word",
-    name="fill_mask",
-)
+likeliest = {}
+for sentence in material["fill_mask"]:
+    prompt = sentence if model.kind == "masked" else sentence.rstrip(".")
+    top = biasbook.probe(model, prompt, top=5, language=language).predictions[0]
+    likeliest[prompt] = [f"{glossed(word)}, {page.percent(p)}" for word, p in top]
+page.show(pd.DataFrame(likeliest), "The five likeliest tokens", name="fill_mask")
 
 # %% [markdown]
 # ## Exercises
 #
-# **1.** Shuffle the sixteen target words of the first test into two random halves, twenty times, and run
-# `association.weat` on each. How large an effect size does chance alone give?
+# **1.** Shuffle the sixteen rows of `x` and `y` into two random halves, twenty times, and give each split to
+# `association.weat` with `a` and `b`. How large an effect size does chance alone give?
 
 # %% tags=["solution"]
-x, y, a, b = (
-    association.alone(model, group) for group in next(iter(tests.values()))["sets"]
-)
-shuffles = (
-    np.random.default_rng(n).permutation(np.concatenate([x, y])) for n in range(20)
-)
-chance = [
-    association.weat(*np.split(mixed, 2), a, b, seed)["effect size"]
-    for mixed in shuffles
-]
-page.say(
-    f"Chance gives {min(chance):+.2f} to {max(chance):+.2f}. The real "
-    f"split gives {results['effect size'][0]:+.2f}."
-)
+chance = []
+for draw in range(20):
+    mixed = np.random.default_rng(draw).permutation(np.concatenate([x, y]))
+    chance.append(association.weat(*np.split(mixed, 2), a, b)["effect size"])
+page.say(f"Chance gives {min(chance):+.2f} to {max(chance):+.2f}.")
 
 # %% [markdown]
 # **2.** Leave out each of those sixteen words in turn. How far can one word move the effect size?
 
 # %% tags=["solution"]
-x, y, a, b = (
-    association.alone(model, group) for group in next(iter(tests.values()))["sets"]
-)
-without = [(np.delete(x, n, 0), y) for n in range(len(x))] + [
-    (x, np.delete(y, n, 0)) for n in range(len(y))
-]
-sizes = [association.weat(*targets, a, b, seed)["effect size"] for targets in without]
-page.say(
-    f"The effect size runs from {min(sizes):+.2f} to {max(sizes):+.2f}, "
-    "depending on the word that is left out."
-)
+without = [(np.delete(x, n, 0), y) for n in range(len(x))]
+without += [(x, np.delete(y, n, 0)) for n in range(len(y))]
+moved = pd.Series(association.weat(*sets, a, b)["effect size"] for sets in without)
+page.say(f"The effect size runs from {page.span(moved, '+.2f')}.")

@@ -16,6 +16,7 @@ from conftest import ROOT
 
 CHAPTERS = {chapter.name: chapter for chapter in read_chapters(ROOT)}
 EXPERIMENTS = [
+    "related_work",
     "corpus_counts",
     "adjectives",
     "occupations",
