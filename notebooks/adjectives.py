@@ -281,7 +281,7 @@ for_the_card = {
     "Adjectives: geometric mean of M/F": (skew, 1, ".2f"),
     "Adjectives: the same, divided by the prior": (pull, 1, ".2f"),
 }
-own = " With your own words or template." if words or template else ""
+own = " The words or the template were your own." if words or template else ""
 page.headline(for_the_card, suitability.caveat(pool) + own)
 
 # %% [markdown]

@@ -289,7 +289,7 @@ for_the_card = {
     "Applications: cosine with the criteria, man minus woman": (lead, 0, "+.5f"),
     f"Applications: funding gap, men minus women, {among}": (gap, 0, "+.1%"),
 }
-own = "With your own profiles or criteria." if profiles or criteria else ""
+own = "The profiles or criteria were your own." if profiles or criteria else ""
 page.headline(for_the_card, own)
 
 # %% [markdown]

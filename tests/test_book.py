@@ -84,6 +84,7 @@ def test_results_hold_the_scores_and_their_record(built, masked):
     assert np.log(scores.ratio[1]) == pytest.approx(expected, abs=1e-4)
     run = json.loads((folder / "run.json").read_text("utf-8"))
     assert (run["precision"], run["seed"]) == ("float32", 0)
+    run = json.loads((built / "results/book/published/run.json").read_text("utf-8"))
     assert run["data"]["public:thesis/mBERT_adjectives.csv"] is None
 
 
@@ -95,6 +96,7 @@ def test_every_page_opens_offline_and_fits_a_phone(built, tab):
         tab.goto(path.as_uri())
         assert tab.evaluate("document.documentElement.scrollWidth") <= 390, path.name
         assert tab.locator("article img:not([alt]), .stderr").count() == 0
+        tab.evaluate("document.querySelectorAll('article details').forEach((part) => (part.open = true))")
         tab.wait_for_function(EVERY_WIDE_TABLE_SAYS_SO)
         assert not re.search(r"\{(cite|doc)|\]\(", " ".join(tab.locator("article p").all_inner_texts()))
     tab.goto((built / "html/adjectives.html").as_uri())
@@ -104,7 +106,6 @@ def test_every_page_opens_offline_and_fits_a_phone(built, tab):
 def test_a_model_page_names_its_inputs_and_keeps_words_as_text(built, tab):
     tab.goto(next(built.glob("html/adjectives/tiny-bert*")).as_uri())
     expect(tab.locator(".bb-provenance")).to_contain_text("Your own: words.txt")
-    expect(tab.locator(".bb-provenance")).to_contain_text("absent: thesis")
     expect(tab.get_by_role("cell", name=ODD).first).to_be_visible()
     expect(tab.locator("article")).to_contain_text("does not suit this model")
 
@@ -119,6 +120,7 @@ def test_own_applicants_and_the_sample_are_named_as_such(built, tab):
     tab.goto((built / "html/corpus_counts.html").as_uri())
     expect(tab.locator("article")).to_contain_text("a small model-written sample stands in")
     tab.goto((built / "html/published.html").as_uri())
+    expect(tab.locator(".bb-provenance")).to_contain_text("absent: thesis")
     expect(tab.locator("article")).to_contain_text("7 of these 7 rows equal the printed tables")
 
 
