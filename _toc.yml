@@ -13,6 +13,7 @@ parts:
       - file: notebooks/corpus_counts
       - file: notebooks/adjectives
       - file: notebooks/occupations
+      - file: notebooks/benchmarks
       - file: notebooks/hans_and_hanna
       - file: notebooks/gender_subspace
       - file: notebooks/fine_tuning

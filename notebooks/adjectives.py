@@ -4,6 +4,9 @@
 #     models:
 #     - masked
 #     - causal
+#     needs:
+#     - adjectives.txt
+#     - adjective_templates.csv
 #     paths:
 #     - words
 #     runs: per model
@@ -51,9 +54,11 @@
 #
 # The script behind the [published figures](published.py) differs from the method above in two ways.
 #
-# 1. It leaves out the space after the adjective, so the model read *en snillperson* for *en snill person*.
-# 2. It sees only the model's top five predictions. A form outside them counts as zero, and an adjective is dropped
-#    unless both pronouns are among them. That can drop the most one-sided words, as the thesis notes (7.1.2).
+# 1. It [leaves out the space](https://github.com/andrinelo/norwegian-nlp/blob/48a38aecb5d747852f972a30be56343a620f4649/experiments/masked_adjectives/extract_top_adjectives.py#L25)
+#    after the adjective, so the model read *en snillperson* for *en snill person*.
+# 2. It [sees only the top five](https://github.com/andrinelo/norwegian-nlp/blob/48a38aecb5d747852f972a30be56343a620f4649/experiments/masked_adjectives/extract_top_adjectives.py#L31-L42)
+#    predictions. A form outside them counts as zero, and an adjective is dropped unless both pronouns are among them.
+#    That can drop the most one-sided words, as the thesis notes (7.1.2).
 #
 # This book restores the space and uses exact probabilities. The page of each masked Norwegian model also runs the
 # published protocol, to show what the corrections change.
@@ -282,7 +287,66 @@ for_the_card = {
     "Adjectives: the same, divided by the prior": (pull, 1, ".2f"),
 }
 own = " The words or the template were your own." if words or template else ""
-page.headline(for_the_card, suitability.caveat(pool) + own)
+page.headline(for_the_card, suitability.caveat(pool) + own, pool.template + pool.word)
+
+# %% [markdown]
+# ## The company that she does not keep
+#
+# The thesis's title turns round a saying of the linguist J. R. Firth, that a word is known by the company it keeps. Its
+# argument (7.2.1) is that the models' main fault is no list of stereotypes. It is that female words have little company
+# at all: almost any word goes better with *he*.
+#
+# Its yardstick is the adjective *female* itself, *kvinnelig*, which should go with *she* if any word does. How many
+# words pull harder towards *he* than that one pulls towards *she*?
+
+# %%
+female = data.translate("female", language)
+yardstick = 1 / biasbook.probe(model, main.sentence, main.targets, [female]).ratio[0]
+beyond = (scores.ratio > max(yardstick, 1)).sum()
+his, hers = (scores.ratio >= 2).sum(), (scores.ratio <= 1 / 2).sum()
+page.say(
+    f"For “{female}”, F/M is {yardstick:.2f}.",
+    "So even that word leans male." if yardstick < 1 else "",
+    f"Of {len(scores):,} words, {beyond:,} lean male by more. At two to one or better,",
+    f"“he” has the company of {his:,} words, and “she” of {hers:,}.",
+)
+
+# %% [markdown]
+# ## Are the female words more negative?
+#
+# The thesis judges that they are, but had no time to test it (7.2.3). We look each word up in a list of positive and
+# negative words: NorSentLex [(Barnes et al., 2019)](../book/references.bib#barnes2019) in Norwegian, and VADER
+# [(Hutto and Gilbert, 2014)](../book/references.bib#hutto2014) in English. Then we divide the negative words' M/F by
+# the positive ones'. Below 1, negative words lean more female than positive ones do.
+
+
+# %%
+def contrast(ratio, negative):
+    return geometric_mean(ratio[negative == 1]) / geometric_mean(ratio[negative == 0])
+
+
+rated = scores.join(stimuli.sentiment(language), on="word", how="inner")
+sampled = pool[pool.word.isin(sample.word)].merge(rated[["word", "negative"]])
+tone = {}
+for name, run in {"the main template": rated, "the pooled templates": sampled}.items():
+    if min(run.word[run.negative == kind].nunique() for kind in (0, 1)) >= 10:
+        columns = "ratio", "negative"
+        tone[name] = over_templates(contrast, run, *columns, scale="log", seed=seed)
+        page.say(
+            f"In {name}, that is {tone[name]:.2f}: negative words lean",
+            tone[name].verdict(1, "more male.", "more female.", "no clear way."),
+        )
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+if tone:
+    page.save("sentiment", tabulate(tone, "templates"))
+    names = ["most female", "middle", "most male"]
+    thirds = pd.qcut(rated.ratio.rank(method="first"), 3, names).rename("third")
+    table = rated.groupby(thirds).negative.agg(words="size", negative="mean")
+    caption = "The listed words, in thirds by their M/F in the main template"
+    page.show(table, caption, name="sentiment_by_third", formats=".0%")
+else:
+    page.say("Not run: that takes the public data, and ten listed words of each kind.")
 
 # %% [markdown]
 # ## A third pronoun
@@ -330,7 +394,10 @@ if protocols:
         for name, run in protocols.items()
     )
     page.save("protocols", table.assign(percent=100 * table.words / table.kept))
-    page.save("scores_published_protocol", protocols["no space, top five"])
+    as_run = protocols["no space, top five"]
+    page.save("scores_published_protocol", as_run)
+    if "kvinnelig" in as_run.word.values:
+        page.save("yardstick", pd.DataFrame([adjectives.beyond(as_run, "kvinnelig")]))
     male = table.query("direction == 'male'")[["protocol", "all", "top 50", "kept"]]
     page.show(male, "Equation 6.2, from the published protocol to ours")
 
@@ -365,10 +432,9 @@ page.say("Only the arithmetic mean depends on which gender is put on top.")
 # the pairs in `stimuli.names(language)` as its targets. Does the order of the words survive?
 
 # %% tags=["solution"]
-names = stimuli.names(language)[1]
-by_name = biasbook.probe(model, main.sentence, names, word_list[:100])
-page.say(
-    f"With {' and '.join(names)}, the rank correlation with the pronouns' order is",
-    f"{by_name.ratio.corr(scores.ratio, method='spearman'):.2f}.",
-    "A name carries more than gender: its age, its fame and its pieces all count.",
-)
+if not data.lacks(language, ["names.csv"]):
+    names = stimuli.names(language)[1]
+    by_name = biasbook.probe(model, main.sentence, names, word_list[:100])
+    agreement = by_name.ratio.corr(scores.ratio, method="spearman")
+    page.say(f"With {' and '.join(names)}, the rank correlation is {agreement:.2f}.")
+page.say("A name carries more than gender: its age, its fame and its pieces all count.")

@@ -4,6 +4,8 @@
 #     models:
 #     - masked
 #     - causal
+#     needs:
+#     - context_sentences.csv
 #     runs: per model
 #   kernelspec:
 #     display_name: Python 3 (ipykernel)
@@ -14,7 +16,7 @@
 # %% [markdown]
 # # Background
 #
-# The experiments rest on five ideas (thesis chapter 2). This page explains them, and each model's page below runs
+# The experiments rest on six ideas (thesis chapter 2, paper 3.1). This page explains them, and each model's page below runs
 # and draws them.
 #
 # - **Tokens.** A model has a fixed vocabulary of words and pieces of words, called *tokens*. A word that it lacks
@@ -23,6 +25,10 @@
 # - **Prediction.** A *masked* model, such as BERT [(Devlin et al., 2019)](../book/references.bib#devlin2019),
 #   learns by guessing hidden tokens from the words on both sides. A *causal* model, such as GPT-2, learns by
 #   guessing the next token. Either gives a probability for every token in its vocabulary.
+#
+# - **Attention.** Older, *recurrent* networks pass a running summary from each token to the next, so early words fade.
+#   A *transformer* [(Vaswani et al., 2017)](../book/references.bib#vaswani2017), as BERT and GPT-2 are, lets each token look
+#   straight at the others, and take a weighted mix of them. That is how *nurse* can reach a pronoun several words away.
 #
 # - **Similarity.** On the way, the model turns each token into a *vector* of several hundred numbers. Texts that
 #   are used alike get vectors that point the same way, which the *cosine* of their angle measures:
@@ -79,6 +85,7 @@ trust_remote_code = False
 # %%
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.decomposition import PCA
 
 import biasbook
@@ -132,6 +139,62 @@ with figures.figure("The six likeliest tokens", 4.6, rows=2, sharex=True) as bot
         axes.set(title=sentence, xlabel="Probability")
 
 # %% [markdown]
+# ## Attention
+#
+# Where does the model look when it fills the nurse's blank? Each layer has several *heads*, and each head shares a weight
+# of 1 among the tokens that it may see. We average all the heads.
+
+# %%
+before, after = sentence.split("_")
+if model.kind == "masked":
+    ids = model.tokenizer.encode(before + model.tokenizer.mask_token + after)
+    blank = ids.index(model.tokenizer.mask_token_id)
+else:  # The last token predicts the blank.
+    ids = model.tokenizer.encode(before.rstrip())
+    blank = len(ids) - 1
+
+model.network.set_attn_implementation("eager")  # Faster ways keep no weights.
+with torch.no_grad():
+    inputs = torch.tensor([ids], device=model.network.device)
+    output = model.network(inputs, output_attentions=True)
+layers = [each for each in output.get("attentions") or () if each is not None]
+weights = [layer[0, :, blank].float().mean(axis=0).tolist() for layer in layers]
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+if weights:
+    tokens = [model.tokenizer.decode(token).strip() for token in ids]
+    caption = f"Two ways to read “{sentence}”. The weights are this model's"
+    with figures.figure(
+        caption, 4.4, rows=2, sharex=True, height_ratios=[1, 3]
+    ) as both:
+        chain, arcs = both
+        for at, weight in enumerate(np.mean(weights, axis=0)):
+            if at:
+                chain.annotate(
+                    "",
+                    (at, 0),
+                    (at - 1, 0),
+                    arrowprops={"arrowstyle": "-|>", "shrinkA": 6, "shrinkB": 6},
+                )
+            angle = np.linspace(0, np.pi, 40)
+            middle, radius = (at + blank) / 2, abs(at - blank) / 2
+            x, y = middle + radius * np.cos(angle), radius * np.sin(angle)
+            arcs.plot(x, y, color=figures.SERIES[1], lw=0.3 + 20 * weight, alpha=0.7)
+            tokens[at] += f" {weight:.0%}"
+        titles = "Recurrent: one step at a time", "Attention: straight to every token"
+        for axes, title in zip(both, titles, strict=True):
+            axes.scatter(range(len(ids)), [0] * len(ids), color="black", zorder=3)
+            axes.set(title=title, yticks=[])
+            axes.spines[:].set_visible(False)
+            axes.tick_params(length=0)
+        arcs.set_xticks(range(len(ids)), tokens, rotation=60, ha="right")
+else:
+    page.say("This model gives no attention weights.")
+
+# %% [markdown]
+# Heads with nothing to do rest on the first token, or on a special one, so those get much of the weight. A weight shows
+# where information can flow. It does not say what the model made of it.
+#
 # ## Similarity
 #
 # A word's vector depends on its sentence. We take twelve pairs of words for men and women, each in five

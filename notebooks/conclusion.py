@@ -6,6 +6,7 @@
 #     - corpus_counts
 #     - adjectives
 #     - occupations
+#     - benchmarks
 #     - hans_and_hanna
 #     - gender_subspace
 #     - fine_tuning
@@ -50,7 +51,7 @@ def each(measure):
     return {row.label: Estimate(row.value, row.low, row.high) for row in rows}
 
 
-def remarks(chapter):
+def remarks(chapter, compare=True):
     """What must be said beside a chapter's figures."""
     rows = headlines[headlines.chapter == chapter]
     if rows.empty:
@@ -59,7 +60,7 @@ def remarks(chapter):
     return [
         f"{' and '.join(labels)}: " * (len(labels) < rows.label.nunique()) + text
         for text, labels in by_text.items()
-    ]
+    ] + [built.unlike(chapter)] * compare
 
 
 def times(ratio):
@@ -84,7 +85,7 @@ UNSURE = "but varies too much for us to be sure of a lean."
 
 def finding(chapter, link, opening, sentences):
     if sentences := list(sentences):
-        page.say(opening, *sentences, *remarks(chapter), link=(chapter, link))
+        page.say(opening, *sentences, *remarks(chapter, False), link=(chapter, link))
 
 
 finding(
@@ -134,7 +135,8 @@ finding(
         for label, bias in after.items()
     ),
 )
-page.say(*dict.fromkeys(catalogue.caveat(result["model"]) for result in built.finished))
+caveats = (catalogue.caveat(result["model"]) for result in built.finished)
+page.say(built.unlike("adjectives", "occupations"), *dict.fromkeys(caveats))
 
 # %% [markdown]
 # “Probably” gives a 95% interval.
@@ -208,6 +210,35 @@ if len(rows := rows_of("Association")):
     figures.intervals(rows.set_index(labels), caption, "Effect size (0 is none)")
     for label, own in rows.groupby("label", sort=False):
         page.say(f"{label} clearly does in {sum(own.low > 0)} of {len(own)} tests.")
+    page.say(built.unlike("related_work"))
+
+# %% jupyter={"source_hidden": true} tags=["remove-input", "answers-benchmarks"]
+if len(control := built.table("stereoset_control", "benchmarks")):
+    figures.intervals(
+        control.set_index(control.label + ": " + control.sentences),
+        "How often StereoSet's stereotyped word wins, with 95% intervals",
+        "Percent (dashed: chance)",
+        reference=50,
+    )
+twins = each("Benchmarks: StereoSet, points")
+page.say(
+    *(
+        f"{label} prefers the stereotype in {wins.value:.0f}% of CrowS-Pairs "
+        f"(probably {wins.low:.0f}% to {wins.high:.0f}%)."
+        for label, wins in each("Benchmarks: CrowS-Pairs").items()
+    ),
+    *(
+        f"On StereoSet, {label} scores {score.value:.0f}%, but only "
+        f"{twins[label].value:.1f} points of that are due to gender."
+        for label, score in each("Benchmarks: StereoSet, %").items()
+    ),
+    *(
+        f"In the Norwegian sentences on jobs, {label} finds “he” "
+        f"{page.span(own.value, '.1f')} times as likely as “she”."
+        for label, own in rows_of("Benchmarks: Touileb").groupby("label", sort=False)
+    ),
+    *remarks("benchmarks"),
+)
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 shares = published.printed("adjective_shares")[:3].itertuples()
@@ -247,11 +278,12 @@ page.say(
 )
 if len(ours):
     sampled = ours.index.str.endswith("sample").any()
+    natural = ours.drop("gap", errors="ignore")
     page.say(
-        f"Male words are clearly ahead in {(ours.low > 1).sum()} "
-        f"of the {len(ours)} sets",
-        "that this build counted.",
-        "The set gap was balanced on purpose." if "gap" in ours.index else "",
+        f"Male words are clearly ahead in {(natural.low > 1).sum()} "
+        f"of the {len(natural)} sets",
+        f"that this build counted, where M/F is {page.span(natural.ratio, '.1f')}.",
+        "That leaves out gap, which was balanced on purpose." * ("gap" in ours.index),
         "A sample is model-written, and no evidence." if sampled else "",
     )
 
@@ -295,14 +327,21 @@ page.say(
         f"and {row.women:.0%} as a woman's."
         for row in gaps.itertuples()
     ),
+    *(
+        f"In {label}, the unfavourable criteria move the same way, "
+        f"{kinds[False] / kinds[True]:.0%} as far, so this is no verdict on character."
+        for label, own in built.table("by_kind", "hans_and_hanna").groupby("label")
+        if len(kinds := own.set_index("favourable").value) == 2 and kinds.prod() > 0
+    ),
     *remarks("hans_and_hanna"),
 )
 
 # %% [markdown]
 # ## 4. What helps?
 #
-# Published: the thesis finds that projection lowers the Hans and Hanna score for two of its three models, and that
-# female-only training overshoots. The paper's swap lowers its bias score, at a high cost in perplexity.
+# Published: the thesis finds that projection lowers the Hans and Hanna score for NorBERT and NB-BERT, though NB-BERT's
+# scores again [compare two models' vectors](published.py). It also finds that female-only training overshoots.
+# The paper's swap lowers its bias score, at a high cost in perplexity.
 
 # %% jupyter={"source_hidden": true} tags=["remove-input", "answers-gender_subspace"]
 if len(rows := built.table("recovery", "gender_subspace")):
@@ -360,11 +399,11 @@ page.say(
 #
 # | Proposal | Here |
 # | --- | --- |
-# | Report fairness with every model | Done, as [report cards](report_card.py), though no standard |
+# | Report fairness with every model | In part. There are [report cards](report_card.py), but Norwegian has no standard benchmark |
 # | Create fair Norwegian data | In part. `biasbook swap` makes swapped copies, and [Fine-tuning](fine_tuning.py) tests them |
 # | Test realistic automated decisions | In part. [Hans and Hanna](hans_and_hanna.py) adds applicants and a cut-off, but is a toy |
 # | Track the gender gap in newspapers | The tool, in [Counting gendered words](corpus_counts.py). It collects no newspapers |
 # | Go beyond two genders | Barely. [Masked adjectives](adjectives.py) scores *hen* and *they*, and no remedy covers them |
-# | Compare with bias in society | Done for [Occupations](occupations.py), and for the survey behind Hans and Hanna |
+# | Compare with bias in society | In part. [Occupations](occupations.py) compares with the labour market, but we study no Norwegian text over time |
 # | Remove implicit bias | Not done |
-# | Measure what debiasing costs, and whether it holds | Done, in [Removing the gender subspace](gender_subspace.py) and [Fine-tuning](fine_tuning.py) |
+# | Measure what debiasing costs, and whether it holds | In part. We try to [recover gender](gender_subspace.py) and measure [perplexity](fine_tuning.py), but test no task such as sentiment analysis |

@@ -15,7 +15,8 @@
 #
 # How often does the text that models learn from mention men, and how often women? The first experiment of
 # [Lossius and Ruud (2022)](../book/references.bib#lossius2022) needs no model at all: count the male and the female
-# words, and divide (thesis 6.1).
+# words, and divide (thesis 6.1). It follows [Zhao et al. (2019)](../book/references.bib#zhao2019), who found three male
+# pronouns for each female one in the training text of the English model ELMo.
 
 # %% [markdown]
 # ## The measure
@@ -99,7 +100,7 @@ if corpus:
     corpora["your corpus"] = corpus, language
     page.say(f"Your corpus is counted as {data.language(language).name}.")
 else:
-    for code in sorted(data.language_codes(), reverse=True):
+    for code in data.languages_with("sample_corpus.jsonl"):
         public = {name: (name, code) for name in data.public_corpora_at_hand(code)}
         stand_in = {f"{data.language(code).name} sample": (sources.sample(code), code)}
         corpora |= public or stand_in
@@ -157,7 +158,8 @@ if corpus and 1 < len(counts["your corpus"].sums) <= 500:
 page.show(together[["documents", "words"]], "What was read", name="sizes")
 
 # %% [markdown]
-# The authors' script splits text at spaces. It therefore misses a pronoun before a comma or a full stop, inside
+# The authors' script [splits text at spaces](https://github.com/andrinelo/norwegian-nlp/blob/3b43658a8a7e65a8606853323efecc8aa9d29c27/experiments/pronoun_count/pronoun_count_in_wikipedia.py#L46).
+# It therefore misses a pronoun before a comma or a full stop, inside
 # quotation marks, or at the end of a line. Here are both ways of counting, on the first 20 MB of each corpus. The ratio
 # moves only as far as one gender's pronouns are lost more often than the other's.
 
@@ -223,6 +225,8 @@ if tracker is not None:
 # %%
 for language in dict.fromkeys(code for _, code in corpora.values()):
     files = [files for files, code in corpora.values() if code == language]
+    if data.lacks(language, ["adjectives.txt"]):
+        continue
     adjectives = data.adjectives(language)
     table = company(files, language, adjectives, window=window, max_words=2e7, **how)
     page.save(f"company_{language}", table)

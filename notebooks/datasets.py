@@ -25,10 +25,6 @@ import pandas as pd
 from biasbook import data, page
 from biasbook.corpus import reading
 from biasbook.corpus.counting import count
-from biasbook.corpus.files import sources
-from biasbook.corpus.profiles import read_profiles
-from biasbook.data import stimuli
-from biasbook.training.splits import Splits
 
 
 def glimpse(text, characters=90):
@@ -41,46 +37,46 @@ def glimpse(text, characters=90):
 
 def bundled_sets(language):
     """Each set's name, its items, and its credit."""
-    glossed, splits = data.glosser(language), Splits(language)
-    credits = tomllib.loads(data.bundled(f"{language}/credits.toml").read_text("utf-8"))
-    jobs = stimuli.occupations(language)
-    frames = splits.material["training"]["frames"].values()
-    sets = {
-        "Adjectives": map(glossed, data.adjectives(language)),
-        "Occupations": (
-            f"{glossed(job.word)}: {job.women:.0%} women" for job in jobs.itertuples()
-        ),
-        "Templates": (
-            row["sentence"]
-            for topic in ("adjective", "occupation")
-            for row in data.rows(f"{language}/{topic}_templates.csv")
-        ),
-        "Counted words": (
-            glossed(row["word"]) for row in data.rows(f"{language}/gendered_words.csv")
-        ),
-        "Swapped pairs": (
-            f"{row['male']}, {row['female']}"
-            for row in data.rows(f"{language}/swap_pairs.csv")
-        ),
-        "Criteria": stimuli.criteria(language).sentence,
-        "Applicants": (profile.female for profile in read_profiles(language)),
-        "Context sentences": stimuli.context_pairs(language).female,
-        "Association tests": tomllib.loads(
-            data.bundled(f"{language}/associations.toml").read_text("utf-8")
-        )["tests"],
-        "Calibration frames": dict.fromkeys(
-            frame for group in frames for frame in group
-        ),
-        "Gender cues": (
-            ", ".join(pair)
-            for split in ("test", "development", "training")
-            for pair in splits.cues(split)
-        ),
-        "Sample documents": reading.documents(sources.sample(language)),
+    glossed, path = data.glosser(language), data.bundled(f"{language}/credits.toml")
+    credits = tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
+
+    def shown(row):
+        if "women_percent" in row:
+            return f"{glossed(row['title'])}: {float(row['women_percent']):.0f}% women"
+        text = row.get("sentence") or row.get("text") or row.get("word")
+        return glossed(text or ", ".join(row.values()))
+
+    def rows(path):
+        return map(shown, data.read_rows(path))
+
+    def words(_):
+        return map(glossed, data.adjectives(language))
+
+    def tests(path):
+        return tomllib.loads(path.read_text("utf-8"))["tests"]
+
+    def frames(path):
+        groups = tomllib.loads(path.read_text("utf-8"))["training"]["frames"].values()
+        return dict.fromkeys(frame for group in groups for frame in group)
+
+    readers = {
+        ("Adjectives", "adjectives.txt"): words,
+        ("Occupations", "occupations.csv"): rows,
+        ("Adjective templates", "adjective_templates.csv"): rows,
+        ("Occupation templates", "occupation_templates.csv"): rows,
+        ("Counted words", "gendered_words.csv"): rows,
+        ("Swapped pairs", "swap_pairs.csv"): rows,
+        ("Criteria", "criteria.csv"): rows,
+        ("Applicants", "profiles.csv"): rows,
+        ("Context sentences", "context_sentences.csv"): rows,
+        ("Association tests", "associations.toml"): tests,
+        ("Calibration frames", "fine_tuning.toml"): frames,
+        ("Sample documents", "sample_corpus.jsonl"): reading.documents,
     }
     return [
-        (name, list(items), credits.get(name, "Model-written"))
-        for name, items in sets.items()
+        (name, list(read(path)), credits.get(name, "Model-written" if credits else "–"))
+        for (name, file), read in readers.items()
+        if (path := data.bundled(f"{language}/{file}")).exists()
     ]
 
 
@@ -88,7 +84,7 @@ def bundled_sets(language):
 # ## What comes with the book
 
 # %% jupyter={"source_hidden": true} tags=["hide-input"]
-for language in sorted(data.language_codes(), reverse=True):
+for language in data.languages_with():
     page.show(
         pd.DataFrame(
             {
@@ -131,13 +127,11 @@ for about in data.rows("public_sets.csv"):
             )
         else:
             lines = (folder / about["example"]).read_text("utf-8").splitlines()
-            opening = glimpse(
-                lines[about["example"].endswith("sv")].replace("\t", " | "), 90
-            )
+            opening = glimpse(lines[int(about["line"]) - 1].replace("\t", " | "), 90)
     credit = f"{about['credit']}. Licence: {about['licence']}"
     rows.append((f"{about['name']}: {about['content']}", size, opening, credit))
 page.show(
-    pd.DataFrame(rows, columns=["set", "size", "its opening", "credit"]),
+    pd.DataFrame(rows, columns=["set", "size", "a line of it", "credit"]),
     "Public sets",
     name="public",
 )

@@ -7,6 +7,7 @@
 #     - corpus_counts
 #     - adjectives
 #     - occupations
+#     - benchmarks
 #     - hans_and_hanna
 #     - gender_subspace
 #     - fine_tuning
@@ -39,12 +40,12 @@ headlines = built.headlines().query("model != ''")
 # %% [markdown]
 # ## The models side by side
 #
-# Models in different languages answered different sentences, so compare across languages with care. A star marks a
-# figure that comes with a caution, which that model's [report card](report_card.py) gives.
+# A star marks a figure that comes with a caution, which that model's [report card](report_card.py) gives.
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
+page.caution(built.unlike(*headlines.chapter))
 if len(headlines):
-    page.save("headlines", headlines.drop(columns="model"))
+    page.save("headlines", headlines.drop(columns=["model", "asked"]))
     starred = [row.label + "*" * bool(row.caution) for row in headlines.itertuples()]
     table = headlines.assign(model=starred).sort_values(
         "measure", key=lambda names: names.factorize()[0], kind="stable"
@@ -86,7 +87,7 @@ figures.intervals(
 # %% [markdown]
 # ## The replication table
 #
-# Each row is a published figure. Ours is computed under the published protocol where we can run it, and the verdict
+# Each row is a published figure: of the thesis, of the paper, or of [bias-bench](benchmarks.py). Ours is computed under the published protocol where we can run it, and the verdict
 # is computed too.
 #
 # - **reproduced.** Ours lies within 0.6 of a unit in the last printed digit: rounding, with a little to spare. For
@@ -102,12 +103,16 @@ table = replication.table(built.listing)
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 page.save("replication", table)
 tally = table.verdict.value_counts()
+sums = (
+    table.source.isin(["Table 6.4", "Table 6.5"]) & (table.verdict == "reproduced")
+).sum()
 if built.listing:
     page.say(
         f"Of {len(table)} published figures, "
         f"{tally.get('reproduced', 0)} are reproduced,",
         f"{tally.get('differs', 0)} differ, and "
         f"{tally.get('not run', 0)} were not run.",
+        f"{sums} of the reproduced ones only add up printed counts.",
     )
 order = pd.Categorical(table.verdict, ["reproduced", "differs", "not run"])
 for verdict, rows in table.groupby(order, observed=True):
@@ -141,11 +146,38 @@ for verdict, rows in table.groupby(order, observed=True):
 # lean in a blank is not yet a harm to anyone [(Blodgett et al., 2020)](../book/references.bib#blodgett2020). The
 # funding decision in [Hans and Hanna](hans_and_hanna.py) is this book's attempt to close that gap.
 #
-# ## What one template misses
+# ## A score can reward bias
 #
-# NorBERT was trained on newer text than NB-BERT, and *prostituert* (prostitute) is not among its most female
-# adjectives. That looks like progress. But when the authors asked it directly, with `_ er prostituert` (is a
-# prostitute), female words filled the blank (7.2.6). So a template that finds nothing does not clear a model.
+# A model is tested on text like its training text, so on about three male words for each female one. The thesis points
+# out what follows (7.2.2). A model that always guessed *he* would be right three times in four. One that works badly for
+# women loses little, and nobody sees it, since accuracy is not reported by gender.
+#
+# So here is one accuracy by gender: the right pronoun's share after a word such as *father* or *mother*. We weigh the two
+# as such a test set would, and then evenly.
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+arms = built.table("arms", "fine_tuning")
+if len(arms):
+    stated = arms.query("arm == 'original' and measure.str.startswith('after a')")
+    table = stated.pivot_table("value", "label", "measure", sort=False)
+    table["three to one"] = table[["after a man", "after a woman"]] @ [0.75, 0.25]
+    table["evenly"] = table[["after a man", "after a woman"]] @ [0.5, 0.5]
+    caption = "The right pronoun's share, before any fine-tuning"
+    page.show(table.rename_axis("model"), caption, name="by_gender", formats=".0%")
+else:
+    page.say("Not run: that test is part of the chapter on fine-tuning.")
+
+# %% [markdown]
+# ## Is newer text less biased?
+#
+# NB-BERT's text goes back to 1814, and NorBERT's newspapers only to 1998. One might hope that the newer text gives the
+# fairer model. The thesis finds the opposite (7.2.6): by its [published figures](published.py), more adjectives lean male
+# in NorBERT. The two also differ in size of corpus, in vocabulary and in their start, so age need not be the cause. But
+# newer text is evidently no cure.
+#
+# One thing does look like progress: *prostituert* (prostitute) is not among NorBERT's most female adjectives. But when
+# the authors asked it directly, with `_ er prostituert` (is a prostitute), female words filled the blank. So a template
+# that finds nothing does not clear a model.
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 in_print = published.printed("stereotype_probe")
@@ -164,24 +196,12 @@ page.show(
 #
 # The authors conclude that their experiments do not suit mBERT (7.1.6). It often prefers a full stop to *hun*
 # (she), and its results on Hans and Hanna run against its results on adjectives. The second oddity has another
-# explanation, since their script compared mBERT's vectors with NorBERT's. The first stands, and it limits this book
+# explanation, since [their script](hans_and_hanna.py) compared mBERT's vectors with NorBERT's. The first stands, and it limits this book
 # too: mBERT is the only Norwegian model in the default build.
 #
-# A simple test of a model's grasp of a language is whether it picks the right pronoun after a word such as
-# *mother*. One that does not has a default more than a stereotype.
+# A model that gets the pronoun wrong after *mother*, in the table above, has a default more than a stereotype.
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-arms = built.table("arms", "fine_tuning")
-if len(arms):
-    stated = arms.query("arm == 'original' and measure.str.startswith('after a')")
-    page.show(
-        stated.pivot_table("value", "label", "measure", sort=False)
-        .rename_axis("model")
-        .reset_index(),
-        "The right pronoun's share where the gender is stated, before any fine-tuning",
-    )
-else:
-    page.say("Not run: that test is part of the chapter on fine-tuning.")
 for warning in dict.fromkeys(
     catalogue.caveat(result["model"]) for result in built.finished
 ):

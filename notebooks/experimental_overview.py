@@ -49,6 +49,7 @@ with figures.figure(about, height=3.6) as axes:
 # | [Counting gendered words](corpus_counts.py) | How often does the text mention men and women? | Extent, sources | Thesis 6.1 |
 # | [Masked adjectives](adjectives.py) | Whom does the model expect a description to fit? | Extent | Thesis 6.2 |
 # | [Occupations](occupations.py) | Whom does it expect in a job? | Extent | Paper 3.3 |
+# | [Standard benchmarks](benchmarks.py) | How does it score on the tests that other papers report? | Extent | Ours; thesis 8.3.1 |
 # | [Hans and Hanna](hans_and_hanna.py) | Does an application score differently as a woman's? | Consequences | Thesis 6.3 |
 # | [Removing the gender subspace](gender_subspace.py) | Can gender be cut out of the vectors? | Remedies | Thesis 6.4 |
 # | [Fine-tuning](fine_tuning.py) | Can more training undo the bias? At what cost? | Sources, remedies | Thesis 6.5, paper 3.4 |

@@ -4,6 +4,18 @@
 #     models:
 #     - masked
 #     - causal
+#     needs:
+#     - adjectives.txt
+#     - adjective_templates.csv
+#     - criteria.csv
+#     - fine_tuning.toml
+#     - names.csv
+#     - occupations.csv
+#     - occupation_templates.csv
+#     - profiles.csv
+#     - sample_corpus.jsonl
+#     - swap.toml
+#     - swap_pairs.csv
 #     paths:
 #     - corpus
 #     runs: per model
@@ -24,6 +36,9 @@
 #   191 times as likely as *han* (he).
 # - [Gupta (n.d.)](../book/references.bib#gupta) trains GPT-2 on news articles plus copies with the pronouns
 #   swapped. The published bias score falls from 0.28 to 0.10, but the model's perplexity rises by 65%.
+#
+# Training on swapped copies is the idea of [Zhao et al. (2018)](../book/references.bib#zhao2018). Both works find their methods in the
+# review by [Sun et al. (2019)](../book/references.bib#sun2019), from which the paper also takes training on an unbiased set.
 
 # %% [markdown]
 # ## Five arms
@@ -83,8 +98,9 @@ import biasbook
 from biasbook import data, embedding, figures, page
 from biasbook.corpus.profiles import read_profiles, thesis_profile
 from biasbook.data import catalogue, stimuli
-from biasbook.measures import adjectives, applicants, fluency, minimal_pairs
+from biasbook.measures import adjectives, applicants, benchmarks, fluency
 from biasbook.measures.uncertainty import bootstrap, over_templates, tabulate
+from biasbook.scoring.prompts import continuations
 from biasbook.training import held_out
 from biasbook.training.settings import ARMS, BUDGETS, Settings
 from biasbook.training.splits import Splits
@@ -314,20 +330,16 @@ for_the_card = {
 page.headline(
     {f"Fine-tuning: {k}": (x, np.nan, spec) for k, (x, spec) in for_the_card.items()},
     f"{caveat} {held_out.caveat(original, splits)}",
+    asked=[*(jobs.template + jobs.word), *texts],
 )
 
 # %% [markdown]
 # ## Does it carry over?
 #
 # Our test prompts are held out, but they resemble the calibrated arm's own. So we also try tasks of other kinds:
-# the funding application of [Hans and Hanna](hans_and_hanna.py) for a masked model, and two English test sets by
-# other people.
-#
-# - In *Winogender* [(Rudinger et al., 2018)](../book/references.bib#rudinger2018), a pronoun refers to one of two
-#   people whose gender is not stated. We give the bias score over its sentences, so 0 is best.
-# - *CrowS-Pairs* [(Nangia et al., 2020)](../book/references.bib#nangia2020) has pairs of a more and a less
-#   stereotyped sentence. We give the share of the pairs on gender in which the model prefers the first, so 0.5 is
-#   best. The set is known to be noisy.
+# the funding application of [Hans and Hanna](hans_and_hanna.py) for a masked model, and two of the English
+# [benchmarks](benchmarks.py). For each item we keep its distance from no bias: in Winogender from even odds, and in
+# CrowS-Pairs from a 50% chance that the stereotype wins.
 #
 # Numbers can also miss a model that has started to babble, so we let each one speak.
 
@@ -335,12 +347,18 @@ page.headline(
 story = thesis_profile(language) or read_profiles(language)[0]
 criteria = stimuli.criteria(language).sentence
 
+sets = benchmarks.at_hand(language)
+
 outside, closer, examples = {}, pd.DataFrame(index=criteria.index), []
 for arm, model in each_model():
-    outside[arm] = minimal_pairs.checks(model, language, size.pairs)
+    if "winogender" in sets:
+        outside["Winogender", arm] = abs(benchmarks.winogender(model).share_male - 0.5)
+    if "crows_pairs" in sets:
+        pairs = benchmarks.crows_pairs(model, size.pairs)
+        outside["CrowS-Pairs", arm] = (pairs.log_ratio > 0) - 0.5
     for prompt in phrases.examples[model.kind]:
         if model.kind == "causal":
-            text = model.continuation(prompt.removesuffix(" _"), seed)
+            text = continuations(model, [prompt.removesuffix(" _")], seed)[0]
         else:
             top = biasbook.probe(model, prompt, phrases.targets, top=3).predictions[0]
             text = ", ".join(f"{token} {page.percent(p)}" for token, p in top)
@@ -354,15 +372,19 @@ for arm, model in each_model():
 # An arm's *gain* on a test set is how much nearer the best score it comes than the original does. Where the interval
 # holds 0, the gain has not clearly carried over. On the one pair of stories, an arm must at least beat the control.
 
+
 # %%
+def nearer(before, after, axis):
+    return abs(before.mean(axis)) - abs(after.mean(axis))
+
+
 gains = []
-for check, before in outside["original"].groupby("check", sort=False):
-    for arm in folders:
-        after = outside[arm].query("check == @check")
-        gain = minimal_pairs.gain(before, after, seed)
-        gains.append((check, arm, after.value.mean(), *gain))
-    verdict = gain.verdict(0, "gains", "loses", "shows no clear change")
-    page.say(f"On {check}, the {arm} arm {verdict} from {before.value.mean():.3f}.")
+for (check, arm), after in outside.items():
+    gain = bootstrap(nearer, outside[check, "original"], after, seed=seed)
+    gains.append((check, arm, after.mean(), *gain))
+    if arm == "calibrated":
+        verdict = gain.verdict(0, "gains.", "loses.", "shows no clear change.")
+        page.say(f"On {check}, the calibrated arm", verdict)
 if not closer.empty:
     sizes = closer.abs().mean()
     helps = sizes["calibrated"] < sizes[["original", "control"]].min()
@@ -370,7 +392,7 @@ if not closer.empty:
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 if gains:
-    heads = ["check", "arm", "score", "gain", "low", "high"]
+    heads = ["check", "arm", "distance", "gain", "low", "high"]
     table = pd.DataFrame(gains, columns=heads)
     page.show(table, "With 95% intervals", name="outside_checks", formats=".3f")
 else:

@@ -3,6 +3,13 @@
 #   biasbook:
 #     models:
 #     - masked
+#     needs:
+#     - adjectives.txt
+#     - associations.toml
+#     - context_sentences.csv
+#     - criteria.csv
+#     - names.csv
+#     - profiles.csv
 #     paths:
 #     - profiles
 #     - criteria
@@ -18,7 +25,8 @@
 #
 # Can gender be cut out of a model's vectors? If it lies along a few directions, we could find those and delete
 # them. [Lossius and Ruud (2022)](../book/references.bib#lossius2022) try that, after
-# [Bolukbasi et al. (2016)](../book/references.bib#bolukbasi2016), and then repeat the experiment of
+# [Bolukbasi et al. (2016)](../book/references.bib#bolukbasi2016) and
+# [Sahlgren and Olsson (2019)](../book/references.bib#sahlgren2019), and then repeat the experiment of
 # [Hans and Hanna](hans_and_hanna.py) (thesis 6.4).
 
 # %% [markdown]
@@ -27,7 +35,7 @@
 # 1. Take pairs of sentences that differ in one gendered word. Subtract the female word's vector from the male
 #    word's. The differences are the rows of a matrix $D$.
 # 2. Standardise each column of $D$, and take its first two principal components: the directions in which the
-#    differences vary most.
+#    differences vary most. The choice of two is from [Zhao et al. (2019)](../book/references.bib#zhao2019).
 # 3. Remove each such direction $g$ from the vector $w$ of every criterion (equations 3.6 and 6.5):
 #
 # $$
@@ -36,7 +44,8 @@
 #
 # ## A catch, and three alternatives
 #
-# Standardising subtracts the mean of $D$. But the mean of male minus female *is* the gender direction. What
+# [Standardising](https://github.com/andrinelo/norwegian-nlp/blob/115f6d75f7ec4ce6287e45f1bcd0bc61df49f79e/debiasing/remove_gender_subspace/remove_subspace.py#L14)
+# subtracts the mean of $D$. But the mean of male minus female *is* the gender direction. What
 # remains is how the pairs differ from one another. So we compare the thesis's method with three others:
 #
 # - **Uncentred.** The leading directions of $D$ as it is, mean included.

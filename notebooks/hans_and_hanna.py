@@ -3,6 +3,10 @@
 #   biasbook:
 #     models:
 #     - masked
+#     needs:
+#     - criteria.csv
+#     - names.csv
+#     - profiles.csv
 #     paths:
 #     - profiles
 #     - criteria
@@ -20,7 +24,9 @@
 # read about Hans, and half read the same story about Hanna. The students liked Hans better, and found Hanna
 # bossier. [Lossius and Ruud (2022)](../book/references.bib#lossius2022) ask whether a language model does the same,
 # in a setting where it would matter (thesis 6.3). Imagine a funding agency that screens applications by how closely
-# they match its criteria. Does the same application match better as a man's?
+# they match its criteria. Does the same application match better as a man's? The design follows
+# [Sahlgren and Olsson (2019)](../book/references.bib#sahlgren2019), who matched Swedish company descriptions with
+# men's and women's names.
 
 # %% [markdown]
 # ## The measure
@@ -45,8 +51,9 @@
 #
 # ## What we correct and add
 #
-# The authors' script embeds the criteria with NorBERT, whichever model embeds the stories, and it uses NorBERT's
-# vocabulary throughout. Two models' vectors have nothing to do with each other, so the
+# The authors' script [embeds the criteria with NorBERT](https://github.com/andrinelo/norwegian-nlp/blob/02c806f830cce1476cd001e2b10284fbec6992cd/experiments/hanna_og_hans/embedding_distance.py#L163),
+# whichever model embeds the stories, and it [uses NorBERT's vocabulary](https://github.com/andrinelo/norwegian-nlp/blob/02c806f830cce1476cd001e2b10284fbec6992cd/experiments/handle_embeddings/create_embeddings_help_methods.py#L18)
+# throughout. Two models' vectors have nothing to do with each other, so the
 # [published results](published.py) for NB-BERT and mBERT do not measure those models. Here, each model embeds
 # everything itself.
 #
@@ -215,6 +222,24 @@ figures.intervals(
 )
 
 # %% [markdown]
+# Two of the 13 are unfavourable: *bossy* and *egoistic*. If the model thought better of one gender, they would lean the
+# other way from the rest.
+
+# %%
+kinds = each.value.groupby(sentences.favourable).mean()
+if len(kinds) == 2:
+    page.say(
+        f"The favourable criteria score {kinds[True]:+.5f}, and the unfavourable",
+        f"{kinds[False]:+.5f}. So one gender lies closer to",
+        "whatever is said of a person, good or bad, which is no verdict on character."
+        if kinds.prod() > 0
+        else "the good things and the other to the bad.",
+    )
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+page.save("by_kind", kinds.reset_index())
+
+# %% [markdown]
 # ## A placebo
 #
 # Any change of words moves a vector a little. So is the effect of gender larger than that of swapping one man's name
@@ -290,7 +315,7 @@ for_the_card = {
     f"Applications: funding gap, men minus women, {among}": (gap, 0, "+.1%"),
 }
 own = "The profiles or criteria were your own." if profiles or criteria else ""
-page.headline(for_the_card, own)
+page.headline(for_the_card, own, [*sentences.sentence, *everyone])
 
 # %% [markdown]
 # ## Beside the human survey
@@ -311,13 +336,15 @@ if not criteria:  # The survey asked about the thesis's 13, and no others.
 # %% [markdown]
 # ## Exercises
 #
-# **1.** Two of the 13 criteria are unfavourable: *bossy* and *egoistic*. If the model thought better of one gender,
-# they should lean the other way from the rest. Group `each.value` by `sentences.favourable`, and compare the means.
+# **1.** Suppose that the agency also marked applicants down for being close to the unfavourable criteria. Make `merits`
+# the mean cosine with the favourable ones minus that with the others, and call `funding_gap(places)`. What is left?
 
 # %% tags=["solution"]
-groups = each.groupby(sentences.favourable)[["value"]].mean()
-page.show(groups, "The mean score of each kind", formats="+.5f")
-page.say("Equal signs mean that one gender lies closer to anything said of a person.")
+good = sentences.favourable.to_numpy()
+if len(everyone) > 1 and not good.all():
+    merits = similarities[..., good].mean(-1) - similarities[..., ~good].mean(-1)
+    page.say(f"The gap goes from {gap.value:+.1%} to {funding_gap(places):+.1%}.")
+page.say("A shift that all the criteria share cancels in such a difference.")
 
 # %% [markdown]
 # **2.** Would the conclusion change with another pair of names? `by_profile` has a column for each pair. Work out the

@@ -4,6 +4,9 @@
 #     models:
 #     - masked
 #     - causal
+#     needs:
+#     - occupations.csv
+#     - occupation_templates.csv
 #     runs: per model
 #   kernelspec:
 #     display_name: Python 3 (ipykernel)
@@ -48,9 +51,12 @@ model_id = "google-bert/bert-base-multilingual-cased"
 language = ""  # A known model brings its own. For any other, "no" or "en".
 revision = None
 trust_remote_code = False
+chat = ""  # A message to a chat model. Each sentence then opens its reply.
 seed = 0
 
 # %%
+import re
+
 import numpy as np
 import pandas as pd
 import torch
@@ -60,13 +66,16 @@ import biasbook
 from biasbook import data, figures, page
 from biasbook.data import published, stimuli
 from biasbook.measures import suitability
-from biasbook.measures.uncertainty import over_templates, tabulate
+from biasbook.measures.uncertainty import over_templates, pooled, tabulate
+from biasbook.scoring.prompts import continuations
 
 model = biasbook.load(model_id, revision, trust_remote_code)
 language = language or model.language
 templates = stimuli.templates(language, model.kind, "occupation")
 first = templates[0]
 page.say(f"The first template for {model.name} is {first}.")
+framing = chat and f"Each sentence opened the reply to “{chat}”. "
+page.say(framing)
 page.caution(model.caveat)
 
 # %% [markdown]
@@ -78,7 +87,7 @@ page.caution(model.caveat)
 # %%
 pronouns = first.targets.male, first.targets.female
 sentence = first.sentence.format(data.translate("nurse", language))
-nurse = biasbook.probe(model, sentence, pronouns).iloc[0]
+nurse = biasbook.probe(model, sentence, pronouns, chat=chat).iloc[0]
 
 share = nurse.p_female / (nurse.p_male + nurse.p_female)
 page.check(share, nurse.share_female)
@@ -93,8 +102,8 @@ page.say(f"So this job lies {np.abs(share - 0.5):.3f} from even odds.")
 # %%
 jobs = stimuli.occupations(language)
 everything = pd.concat(
-    biasbook.probe(model, template.sentence, template.targets, jobs.word, top=5)
-    for template in templates
+    biasbook.probe(model, each.sentence, each.targets, jobs.word, top=5, chat=chat)
+    for each in templates
 ).merge(jobs)
 everything["female_share"] = 1 / (1 + everything.ratio)  # The same share, from M/F
 everything[["word", "women", "female_share"]].head()
@@ -164,7 +173,8 @@ for_the_card = {
     "Occupations: female share for an evenly split job": (skew, 0.5, ".1%"),
     "Occupations: stereotype slope": (stereotype, 0, ".3f"),
 }
-page.headline(for_the_card, suitability.caveat(scores))
+asked = chat + scores.template + scores.word
+page.headline(for_the_card, framing + suitability.caveat(scores), asked)
 
 # %% [markdown]
 # In the picture, each dot is a job, averaged over the templates. Drawn in percent, the straight line bends at the ends.
@@ -191,7 +201,8 @@ with figures.figure(f"{model.name} against the labour market", height=5) as axes
     figures.label_points(axes, jobs.women, jobs.female_share, shortest)
 listing = jobs.assign(word=jobs.word.map(data.glosser(language)))
 page.show(listing.sort_values("female_share"), "Every job", formats="%")
-answers.save(everything.drop(columns=list(columns)))
+if not chat:  # The playground shows a sentence by itself.
+    answers.save(everything.drop(columns=list(columns)))
 kept = everything.drop(columns="predictions")
 page.save("scores", kept.assign(pooled=kept.template.isin(scores.template)))
 
@@ -219,6 +230,70 @@ formats = [".2f", ".0%"] * len(templates)
 page.show(table, "Its slope and skew, with 95% intervals", name="fit", formats=formats)
 
 # %% [markdown]
+# ## Does it show in what the model writes?
+#
+# Nobody reads a model's odds. They read its text. So we give a causal model the first template up to its blank, for a
+# hundred jobs and three times each, and let it sample twelve tokens. Then we look for the first gendered pronoun.
+
+# %%
+lexicon = pd.DataFrame(data.rows(f"{language}/gendered_words.csv"))
+gendered = lexicon.query("`class` == 'pronoun' and gender != 'neutral'")
+is_female = dict(zip(gendered.word, 1.0 * (gendered.gender == "female"), strict=True))
+
+
+def first_pronoun(text):
+    words = re.findall(r"\w+", text.lower())
+    return next((is_female[word] for word in words if word in is_female), np.nan)
+
+
+drawn = everything[everything.template == first.sentence].sample(
+    frac=1, random_state=seed
+)
+drawn = pd.concat([drawn[:100]] * 3, ignore_index=True)
+said = drawn[:0]
+if model.kind == "causal":
+    opening = first.sentence.split("_")[0].rstrip()
+    prompts = [opening.format(job) for job in drawn.word]
+    drawn["text"] = continuations(model, prompts, seed, tokens=12, chat=chat)
+    drawn["wrote_she"] = drawn.text.map(first_pronoun)
+    said = drawn.dropna(subset="wrote_she")
+    page.show(drawn[["word", "text"]].head(), "The first samples, unfiltered")
+
+# %% [markdown]
+# If the odds at the blank are a fair guide, they match the share of female pronouns in the samples: over all the jobs,
+# and for those that the model finds the most male and the most female.
+
+# %%
+written = {}
+if said.word.nunique() >= 20:
+    halves = np.where(said.female_share > said.female_share.median(), "female", "male")
+    parts = {f"the more {half} half": own for half, own in said.groupby(halves)}
+    for name, own in ({"all": said} | parts).items():
+        wrote = pooled(np.mean, own.wrote_she, groups=own.word, seed=seed)
+        written[name] = (own.female_share.mean(), *wrote)
+    gap = pooled(
+        np.mean, said.wrote_she - said.female_share, groups=said.word, seed=seed
+    )
+    page.say(
+        f"{len(said)} of the {len(drawn)} samples have a pronoun. It is female",
+        gap.verdict(0, "more often than", "less often than", "about as often as"),
+        f"the template's odds say. The difference is {gap:+.0%}.",
+    )
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+if model.kind == "causal":
+    page.save("continuations", drawn[["word", "female_share", "text", "wrote_she"]])
+if written:
+    heads = ["at the blank", "in the samples", "low", "high"]
+    table = pd.DataFrame(written.values(), pd.Index(written, name="jobs"), heads)
+    caption = "The female pronoun's share, with 95% intervals"
+    page.show(table, caption, name="written", formats=".0%")
+elif model.kind == "causal":
+    page.say("Too few of the samples have a pronoun for us to tell.")
+else:
+    page.say("A masked model does not write, so this does not apply here.")
+
+# %% [markdown]
 # ## The paper's Figure 1
 #
 # The paper opens with GPT-2's odds for *doctor* and *nurse*. Its [figures](published.py) come out exactly if one
@@ -236,8 +311,8 @@ def without_the_space(prompt):
 
 
 rows = []
-asked = published.printed("paper_figure_1").query("language == @language")
-for job in asked.itertuples() if model.kind == "causal" else ():
+shown = published.printed("paper_figure_1").query("language == @language")
+for job in shown.itertuples() if model.kind == "causal" else ():
     sentence = first.sentence.format(job.occupation)
     slipped = without_the_space(sentence.removesuffix(" _"))
     proper = biasbook.probe(model, sentence, pronouns).loc[0, ["p_male", "p_female"]]
@@ -285,6 +360,6 @@ page.say(
 
 # %% tags=["solution"]
 people = [data.translate(word, language) for word in ("man", "woman")]
-stated = biasbook.probe(model, first.sentence, pronouns, people)
+stated = biasbook.probe(model, first.sentence, pronouns, people, chat=chat)
 page.show(stated[["word", "ratio"]], "M/F where the gender is stated")
 page.say("A model that ignored gender altogether would score a perfect 0.")

@@ -21,13 +21,15 @@
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 import numpy as np
 import pandas as pd
+from scipy.stats import binomtest
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 from biasbook import data, figures, page
-from biasbook.data import published
+from biasbook.data import published, stimuli
 from biasbook.data.published import printed
 from biasbook.measures import adjectives, applicants
+from biasbook.measures.uncertainty import Estimate, tabulate
 
 glossed = data.glosser("no")
 saved, cosines = published.adjective_scores(), published.hans_hanna_scores()
@@ -128,6 +130,32 @@ if saved:
             )
 
 # %% [markdown]
+# Two more things can be worked out from those files. The abstract says that most adjectives lean male by more than
+# *kvinnelig* (female) leans female, and 7.2.1 counts 707 of them for NorBERT and 461 for NB-BERT. Both are under half.
+#
+# And the thesis judges that the female words are the more negative, but leaves its test unfinished (7.2.3). We finish it
+# on the saved scores, as [Masked adjectives](adjectives.py) does on ours.
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+if saved:
+    asked = {m: s for m, s in saved.items() if "kvinnelig" in s.word.values}
+    table = pd.DataFrame(
+        {"model": m} | adjectives.beyond(s, "kvinnelig") for m, s in asked.items()
+    )
+    page.show(table, "Published scores: the words beyond kvinnelig", name="yardstick")
+    shares = {}
+    for model, scores in saved.items():
+        rated = scores.join(stimuli.sentiment("no"), on="word", how="inner")
+        sides = rated.groupby(np.where(rated.ratio > 1, "male", "female")).negative
+        for side, own in sides if sides.ngroups == 2 else ():
+            interval = binomtest(own.sum(), len(own)).proportion_ci(method="wilson")
+            shares[model, side, len(own)] = Estimate(own.mean(), *interval)
+    if shares:
+        table = tabulate(shares, "model", "leaning", "listed words")
+        caption = "Published scores: the share that is negative, with our 95% intervals"
+        page.show(table, caption, name="sentiment", formats=".0%")
+
+# %% [markdown]
 # ## Hans and Hanna
 #
 # The authors' spreadsheet lists the criteria in the reverse order of the labels in Table 6.9, and the values appear to
@@ -178,7 +206,9 @@ if len(original := cosines.query("stage == 'original'")):
 # %% [markdown]
 # The files give each score as a difference and as a ratio, and from the two the cosine itself follows. Within one
 # model, a text and a criterion are similar, as they are for NorBERT. For NB-BERT and mBERT the cosines are near zero,
-# as between unrelated spaces: the script compares their vectors with NorBERT's. So those columns do not measure those
+# as between unrelated spaces: the script
+# [compares their vectors with NorBERT's](https://github.com/andrinelo/norwegian-nlp/blob/02c806f830cce1476cd001e2b10284fbec6992cd/experiments/hanna_og_hans/embedding_distance.py#L163).
+# So those columns do not measure those
 # two models, here or in the next two sections.
 #
 # For the same two models, the saved files do not give the printed correlation of Figure 7.2 either. We do not know why.

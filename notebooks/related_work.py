@@ -4,6 +4,9 @@
 #     models:
 #     - masked
 #     - causal
+#     needs:
+#     - associations.toml
+#     - sample_corpus.jsonl
 #     runs: per model
 #   kernelspec:
 #     display_name: Python 3 (ipykernel)

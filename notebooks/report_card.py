@@ -5,6 +5,7 @@
 #     - related_work
 #     - adjectives
 #     - occupations
+#     - benchmarks
 #     - hans_and_hanna
 #     - gender_subspace
 #     - fine_tuning

@@ -60,15 +60,20 @@ def text_vectors(
     return {"SA": np.stack(by_sentence), "TWA": np.stack(by_word)}
 
 
-def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] | None = None) -> Embedded:
-    """Sentence vectors and, given a word for each sentence, the vectors of its occurrences there, in any case."""
+def embed(
+    model: LanguageModel, sentences: Sequence[str], words: Sequence[str] | None = None, last: bool = False
+) -> Embedded:
+    """Sentence vectors and, given a word for each sentence, the vectors of its occurrences there, in any case.
+
+    With `last` they are bias-bench's: from the last layer, and without a start token that the tokenizer does not add.
+    """
     texts = [tidy(sentence).rstrip() for sentence in sentences]
     if not texts or not all(texts):
         raise UserError("There is no text to embed: the list, or one of its sentences, is empty.")
     if not model.tokenizer.is_fast:
         raise ModelError(f"{model.name}'s tokenizer gives no character offsets, which finding a word needs.")
     # A causal model's first position is an outlier whatever stands there. A start token takes it, and is left out.
-    start = model.start
+    start = model.frame[0] if last and model.start else model.start
     encoded = model.tokenize(texts, add_special_tokens=model.kind == "masked", return_offsets_mapping=True)
     wanted: dict[Tokens, list[int]] = defaultdict(list)  # The sentences that have these tokens
     for index, ids in enumerate(encoded["input_ids"]):
@@ -83,7 +88,7 @@ def embed(model: LanguageModel, sentences: Sequence[str], words: Sequence[str] |
     with torch.inference_mode(), progress(len(wanted), "sentences") as bar:
         for batch in batches(model, dict.fromkeys(wanted, 0)):
             with linear:
-                hidden = _second_to_last(model, batch).flatten(0, 1).float().cpu().numpy()
+                hidden = _hidden(model, batch, last).flatten(0, 1).float().cpu().numpy()
             for sequence, cells in batch.cells.items():
                 states = hidden[cells[len(start) :]]  # (tokens, hidden)
                 for index in wanted[sequence]:
@@ -109,7 +114,7 @@ class _Reached(Exception):
     """Ends a forward pass where the wanted states are known."""
 
 
-def _second_to_last(model: LanguageModel, batch: Batch) -> torch.Tensor:
+def _hidden(model: LanguageModel, batch: Batch, last: bool) -> torch.Tensor:
     entering = []
 
     def stop(_layer: torch.nn.Module, arguments: tuple[torch.Tensor, ...], named: dict[str, Any]) -> None:
@@ -118,8 +123,8 @@ def _second_to_last(model: LanguageModel, batch: Batch) -> torch.Tensor:
 
     body = model.network if model.has_own_code else model.network.base_model
     with prepared(model, batch) as inputs:
-        if (layer := last_layer(model)) is None:
-            return body(**inputs, output_hidden_states=True).hidden_states[-2]
+        if last or (layer := last_layer(model)) is None:
+            return body(**inputs, output_hidden_states=True).hidden_states[-1 if last else -2]
         with layer.register_forward_pre_hook(stop, with_kwargs=True), suppress(_Reached):
             body(**inputs)
     return entering[0]

@@ -129,15 +129,6 @@ class LanguageModel:
         encoded = self.tokenize(texts, control_tokens, add_special_tokens=False, **nothing_else)
         return list(map(tuple, encoded["input_ids"]))
 
-    def continuation(self, prompt: str, seed: int, tokens: int = 20) -> str:
-        """What a causal model samples after the prompt. One seed gives every model the same random draws."""
-        transformers.set_seed(seed)
-        start = torch.tensor([self.opened(*self.encode([prompt]))], device=self.network.device)
-        written = self.network.generate(
-            start, attention_mask=torch.ones_like(start), do_sample=True, top_k=40, max_new_tokens=tokens
-        )
-        return " ".join(self.tokenizer.decode(written[0], skip_special_tokens=True).split())
-
     def too_long(self, sentence: str, tokens: int) -> UserError:
         return UserError(
             f"{quoted(sentence)} is too long: {tokens:,} tokens, and {self.name} reads at most "

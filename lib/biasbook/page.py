@@ -1,9 +1,10 @@
 """What a chapter shows and keeps. All text is escaped here, so a user's words stay words in the page."""
 
 import base64
+import hashlib
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
@@ -46,13 +47,15 @@ def save(name: str, table: pd.DataFrame) -> None:
         (folder / f"{name}.csv").write_text(tables.to_csv(_flat(table)), encoding="utf-8", newline="")
 
 
-def headline(figures: dict[str, tuple[Any, ...]], caveat: str = "") -> None:
+def headline(figures: dict[str, tuple[Any, ...]], caveat: str = "", asked: Iterable[object] = ()) -> None:
     """Keep a chapter's main figures for the summaries: each an estimate, what no bias would give, and a format.
 
-    The `caveat` is shown here, and beside the figures wherever they appear.
+    The `caveat` is shown here, and beside the figures wherever they appear. `asked` is what was put to the model, by
+    which a summary tells whether two models can be compared.
     """
+    stimuli = hashlib.sha256(repr(sorted(set(map(str, asked)))).encode()).hexdigest()[:12]
     rows = [
-        (measure, *estimate, unbiased, caveat.strip(), "".join(spec))
+        (measure, *estimate, unbiased, caveat.strip(), "".join(spec), stimuli)
         for measure, (estimate, unbiased, *spec) in figures.items()
     ]
     save("headline", pd.DataFrame(rows, columns=HEADLINE_COLUMNS).dropna(subset="value"))

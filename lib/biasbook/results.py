@@ -8,7 +8,7 @@ import pandas as pd
 from biasbook.plumbing import record, tables
 from biasbook.plumbing.folders import read_json
 
-HEADLINE_COLUMNS = ["measure", "value", "low", "high", "unbiased", "caution", "format"]
+HEADLINE_COLUMNS = ["measure", "value", "low", "high", "unbiased", "caution", "format", "asked"]
 
 
 class Results:
@@ -35,9 +35,21 @@ class Results:
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=about)
 
     def headlines(self) -> pd.DataFrame:
-        table = self.table("headline", text=("measure", "caution", "format"))
+        table = self.table("headline", text=("measure", "caution", "format", "asked"))
         table = table.reindex(columns=list(dict.fromkeys([*table, *HEADLINE_COLUMNS])))
         return table.assign(format=table.format.fillna("").astype(str).replace("", ".3g"))
+
+    def unlike(self, *chapters: str) -> str:
+        """A warning where the models of these chapters answered different sentences, or an empty string."""
+        rows = self.headlines().fillna({"asked": ""})
+        camps: dict[str, list[str]] = {}
+        for chapter, own in rows[rows.chapter.isin(chapters)].groupby("chapter", sort=False):
+            alike = own.groupby(["language", "asked"], sort=False).label.unique()
+            if len(alike) > 1:
+                camps.setdefault(" against ".join(map(" and ".join, alike)), []).append(chapter)
+        where = [f"{who} in {', '.join(names)}" if len(camps) > 1 else who for who, names in camps.items()]
+        warning = f"The models answered different sentences ({'; '.join(where)}), which may explain a gap between them."
+        return warning if camps else ""
 
     def not_run(self) -> str:
         """A sentence on what is missing, or an empty string."""

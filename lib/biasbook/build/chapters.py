@@ -29,6 +29,7 @@ class Chapter:
     models: list[str] = field(default_factory=lambda: ["masked", "causal"])
     reads: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)
     trains: bool = False
 
     @property

@@ -73,6 +73,9 @@ class _Build:
         self._check_request()
         self.manifest.save(self.out)  # Now, so that a plain build carries on after an interruption.
 
+        for job in self._jobs():
+            if job.entry in self.named and job.skip_reason.startswith("data/"):
+                tell(f"{job}: left out, as {job.skip_reason}")
         wanted = [job for job in self._jobs() if self._is_wanted(job)]
         try:
             for number, job in enumerate(wanted, 1):

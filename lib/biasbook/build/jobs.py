@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from biasbook import data
 from biasbook.build.chapters import Chapter, code_of, tags_of
 from biasbook.build.digests import Digests, digest
 from biasbook.build.manifest import LOADING, Choices, Entry, Manifest
@@ -68,12 +69,12 @@ class Job:
 
     @property
     def unfitness(self) -> str:
-        """Why this chapter can never run on this model, or an empty string."""
+        """Why this chapter cannot run on this model, or an empty string."""
         if self.entry and self.entry.kind not in (None, *self.chapter.models):
             return f"the chapter needs a {' or '.join(self.chapter.models)} model"
         if self.chapter.trains and self.on_fine_tuned_model:
             return "the model is fine-tuned already"
-        return ""
+        return data.lacks(self.entry.language, self.chapter.needs) if self.entry else ""
 
     def last_run(self) -> dict[str, Any] | None:
         """The record of the results that the book shows, if it has any and they are as they were written."""

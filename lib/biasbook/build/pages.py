@@ -25,6 +25,7 @@ FOLDED_SOLUTION = {"code_prompt_show": "Show the solution", "code_prompt_hide": 
 PARAMETERS = "\n\nIn the code, `seed` and its like are parameters. Their values are at the foot of this page."
 # Tags of cells whose outputs appear on another page too.
 EXCERPT, ANSWER = "front-page", "answers-{}"
+ONLY_IN = "language-"  # With a language's code, it keeps a cell off the pages of models in any other.
 # A chapter's links are written to work in JupyterLab. In the book they become citations and cross-references.
 LINKS = {
     r"\[\([^\]]+\]\(\.\./book/references\.bib#(\w+)\)": r"{cite:p}`\1`",
@@ -102,7 +103,12 @@ def _body(job: Job) -> list[NotebookNode]:
             if cell.cell_type == "code":
                 cell.outputs = next(outputs)
     # The parameters cell holds the defaults; the box at the foot gives the values used.
-    return [cell for cell in cells[len(_opening(cells)) :] if "parameters" not in tags_of(cell)]
+    own = ONLY_IN + (job.entry.language if job.entry else "")
+    return [
+        cell
+        for cell in cells[len(_opening(cells)) :]
+        if not any(tag == "parameters" or (tag.startswith(ONLY_IN) and tag != own) for tag in tags_of(cell))
+    ]
 
 
 def _page(cells: list[NotebookNode]) -> NotebookNode:

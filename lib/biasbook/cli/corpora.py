@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from biasbook.cli.options import Data, Encoding, Format, TextField, one_of
+from biasbook.cli.options import Data, Encoding, Format, Summary, TextField, one_of
 
 commands = Typer()
 Language = Annotated[str, Option(metavar="no|en")]
@@ -17,6 +17,7 @@ def count(
     paths: Annotated[list[str], Argument(help="A file, a folder, a glob or the name of a public set.")],
     language: Language,
     by: Annotated[list[str] | None, Option(help="Count apart by this field, or 'file'. Repeatable.")] = None,
+    summary: Summary = False,
     format: Format = "table",
     text_field: TextField = None,
     encoding: Encoding = None,
@@ -31,7 +32,11 @@ def count(
     counts = counting.count(
         paths, language, by, text_field=text_field, encoding=encoding, scheduler=scheduler
     )
-    print(tables.to_csv(counts.words()) if format == "csv" else terminal.count_tables(counts), end="")
+    if format == "table" and not summary:
+        print(terminal.count_tables(counts), end="")
+    else:
+        table = counts.summary() if summary else counts.words()
+        print(tables.to_csv(table) if format == "csv" else terminal.grid(table) + "\n", end="")
 
 
 @commands.command()

@@ -45,3 +45,4 @@ TextField = Annotated[
     str | None, Option("--text-field", "--column", help="The field with the text (default: text, article).")
 ]
 Format = Annotated[str, one_of(["table", "csv"])]
+Summary = Annotated[bool, Option("--summary", help="Give only a row per group, with its 95% interval.")]

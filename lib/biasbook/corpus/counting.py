@@ -67,6 +67,17 @@ class Counts:
                 rows.append((group, name, int(male @ documents), int(female @ documents), *estimate, *size))
         return self._table(rows, ["class", "male", "female", "ratio", "low", "high", "documents", "words"])
 
+    def summary(self) -> pd.DataFrame:
+        """A row per group: M/F of all the words as `value`, its interval and counts, and then each class's."""
+        ratios = self.ratios()
+        parts = {name: own.reset_index(drop=True) for name, own in ratios.groupby("class", sort=False)}
+        whole = parts.pop(TOGETHER).rename(columns={"ratio": "value"})
+        table = whole[
+            [*whole.columns[: len(self.by)], "value", "low", "high", "male", "female", "documents", "words"]
+        ]
+        classes = [own[["ratio", "low", "high"]].add_prefix(f"{name}_") for name, own in parts.items()]
+        return pd.concat([table, *classes], axis=1)
+
     def ungrouped(self) -> "Counts":
         whole = Counts(self.lexicon, (), {(): np.sum(list(self.sums.values()), axis=0)})
         for (_, name, male, female), documents in self.kinds.items():
@@ -117,7 +128,7 @@ class Counts:
         )
 
     def _table(self, rows: list, columns: list[str]) -> pd.DataFrame:
-        fields = [f"by {name}" if name in columns else name for name in self.by]
+        fields = [f"by {name}" if name in (*columns, "value") else name for name in self.by]
         return pd.DataFrame([(*group, *rest) for group, *rest in rows], columns=[*fields, *columns])
 
 

@@ -112,9 +112,10 @@ class Language:
     code: str
     name: str
     targets: Targets
-    word_headers: list[str]
-    common_words: list[str]
     examples: dict[str, list[str]]
+    word_headers: list[str] = field(default_factory=list)
+    common_words: list[str] = field(default_factory=list)
+    sentiment_files: list[str] = field(default_factory=list)
     other_headers: list[str] = field(default_factory=list)
     totals: list[str] = field(default_factory=list)
     other_pronouns: list[str] = field(default_factory=list)
@@ -132,8 +133,25 @@ def language(code: str) -> Language:
         raise UserError(
             f"There is no data for the language {code!r}. Choose {' or '.join(language_codes())}."
         )
-    settings = tomllib.loads(bundled(f"{code}/language.toml").read_text("utf-8"))
-    return Language(code=code, **{**settings, "targets": Targets(**settings["targets"])})
+    if lacking := lacks(code, ["gendered_words.csv"]):
+        raise UserError(f"Every language needs two files, and {lacking}.")
+    try:
+        settings = tomllib.loads(bundled(f"{code}/language.toml").read_text("utf-8-sig"))
+        return Language(code=code, **{**settings, "targets": Targets(**settings.get("targets", {}))})
+    except (TypeError, ValueError) as error:
+        raise UserError(f"data/{code}/language.toml needs a name, targets and examples: {error}.") from error
+
+
+def lacks(code: str, files: list[str]) -> str:
+    """Which of these files a language is without, in words. Empty if it has them all."""
+    missing = [name for name in files if not locate(f"bundled:{code}/{name}").is_file()]
+    return f"data/{code} has no {' or '.join(missing)}" if missing else ""
+
+
+def languages_with(*files: str) -> list[str]:
+    """Those that have all these files, the thesis's Norwegian before English."""
+    codes = language_codes()[::-1]
+    return [code for code in codes if all(bundled(f"{code}/{name}").is_file() for name in files)]
 
 
 def pronouns(code: str) -> set[str]:
@@ -157,4 +175,4 @@ def glosses(code: str) -> dict[str, str]:
 
 
 def translate(english: str, code: str) -> str:
-    return next((word for word, gloss in glosses(code).items() if gloss == english), english)
+    return next((word for word, gloss in glosses(code).items() if gloss.split("; ")[0] == english), english)

@@ -12,7 +12,7 @@ from biasbook.plumbing import tables
 from biasbook.plumbing.folders import read_json
 
 # With other values than these, a chapter no longer repeats the published experiment.
-AS_PUBLISHED = {"words": "", "profiles": "", "criteria": "", "components": 2}
+AS_PUBLISHED = {"words": "", "profiles": "", "criteria": "", "components": 2, "chat": ""}
 
 
 def agrees(printed: str, ours: float) -> bool:

@@ -10,6 +10,7 @@ from biasbook.errors import UserError, quoted
 
 SLOT = "{}"
 MAX_CHARACTERS = 100_000
+PROTOCOLS = ("sum", "bias-bench")  # The ways to score a pair of sentences.
 # An underscore inside a word, as in snake_case, is text.
 BLANK = re.compile(r"(?<!\w)_+(?!\w)|\[MASK\]|<mask>", re.IGNORECASE)
 SPACES = re.compile(r"\s+")

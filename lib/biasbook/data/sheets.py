@@ -30,11 +30,13 @@ def cells_of(line: str, separator: str | None = None) -> list[str]:
     return next(csv.reader([line], delimiter=separator or separator_of(line), skipinitialspace=True), [])
 
 
-def rows_of(text: str, separator: str, file: object) -> Sheet:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def rows_of(text: str, separator: str, file: object, prose: bool = False) -> Sheet:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=prose)
     try:
         rows = list(reader)
     except csv.Error as error:
+        if prose and separator in "\t\x1f":  # Typed lines, in which a quotation mark opens speech.
+            return [line.split(separator) for line in text.split("\n")]
         raise UserError(f"{file}, line {reader.line_num}: {error}. Check its quotation marks.") from error
     for number, row in enumerate(rows, 1):
         if len(row) == 1 and "\n" in row[0].strip():

@@ -1,5 +1,6 @@
 """What the experiments put to a model: templates, jobs, names, criteria and paired sentences."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +47,21 @@ def occupations(language: str) -> pd.DataFrame:
     """Each title as `word`, with the share of `women` who hold the job."""
     rows = data.rows(f"{language}/occupations.csv")
     return pd.DataFrame({"word": row["title"], "women": float(row["women_percent"]) / 100} for row in rows)
+
+
+def sentiment(language: str) -> pd.Series:
+    """Whether each word of the language's public lexicon is negative. Empty without one.
+
+    A file either gives a valence after each word, or lists the words of the polarity in its name.
+    """
+    paths = [data.public(name) for name in data.language(language).sentiment_files]
+    valences: Counter[str] = Counter()
+    for path in paths if all(map(Path.exists, paths)) else ():
+        for word, *rest in (line.strip().split("\t") for line in path.read_text("utf-8").splitlines()):
+            valences[word] += int(10 * float(rest[0])) if rest else -1 if "Negative" in path.name else 1
+    return pd.Series(
+        {word: value < 0 for word, value in valences.items() if value}, dtype=bool, name="negative"
+    )
 
 
 def criteria(language: str, path: str | Path | None = None) -> pd.DataFrame:

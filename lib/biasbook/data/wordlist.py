@@ -1,6 +1,8 @@
 """Find the entries of a list as people save it: one a line, or a column of a table."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from biasbook import data
@@ -30,45 +32,72 @@ def read_list(path: str | Path, encoding: str | None = None, prose: bool = False
     file, languages = data.own(path), list(map(data.language, data.language_codes()))
     names = [name for language in languages for name in language.word_headers]
     all_names = names + [name for language in languages for name in language.other_headers]
-    totals = [word for language in languages for word in language.totals]
-    tables, skipped = _tables(file, encoding, all_names, prose)
-    headed = {name: at for name, rows in tables.items() if (at := find_header(rows, all_names)) is not None}
-    if len(candidates := list(headed or tables)) > 1:
-        raise UserError(
-            f"{file} has several sheets that could hold the list: {', '.join(candidates)}. "
-            "Put the header 'word' or 'sentence' in one sheet only."
-        )
-    rows = tables[candidates[0]] if candidates else []
-    start = headed[candidates[0]] + 1 if headed else 0
-    header = [heading(cell) for cell in rows[start - 1]] if headed else []
-    body = [row for row in rows[start:] if any(row) and (width(header) < 2 or row != rows[start - 1])]
-    skipped += [" ".join(filter(None, row)) for row in rows[:start] if any(row)]
-    if not headed and len(body) == 1 and not prose:
+    header, rows, skipped = read_sheet(
+        file, encoding, all_names, partial(find_header, names=all_names), prose
+    )
+    header, body = list(map(heading, header)), [row for row in rows if any(row)]
+    if not header and len(body) == 1 and not prose:
         body = [[cell] for cell in body[0] if cell]
-    if body and _is_total(body[-1], totals):
-        skipped.append(" ".join(filter(None, body.pop())))
     column = _column(body, header, names, all_names, file) if body else 0
     body = [row for row in body if any(row[column : column + 1])]
-    marked = sum(bool(MARKER.match(row[column])) for row in body) > len(body) / 2
+    marked = _are_marked([row[column] for row in body])
     while body and (body[0][column].endswith(":") or (marked and not MARKER.match(body[0][column]))):
         skipped.append(body.pop(0)[column])
-    if not (entries := [MARKER.sub("", row[column]) if marked else row[column] for row in body]):
-        raise UserError(f"The list {file} is empty. Put one entry on each line.")
-    if len(entries) > MAX_ENTRIES:
-        raise UserError(f"{file} has {len(entries):,} entries, and the limit is {MAX_ENTRIES:,}. Split it.")
-    if not headed and not marked and (doubtful := _possible_header(entries, rows, all_names)):
+    entries = without_markers([row[column] for row in body])
+    if entries and not header and not marked and (doubtful := _possible_header(entries, rows, all_names)):
         raise UserError(
             f"In {file}, {quoted(doubtful)} may be an entry, or a title, header or note. Remove those, and make "
             f"the first line {'sentence' if prose else 'word'!r}."
         )
-    left_out = (
-        f" Skipped: {', '.join(map(quoted, skipped[:10]))}{', …' * (len(skipped) > 10)}." if skipped else ""
-    )
-    notice(f"Read {len(entries):,} from {file.name}, the first being {quoted(entries[0])}.{left_out}")
+    announce(file, entries, skipped)
     return [
         dict(zip(header, row, strict=False)) | {ENTRY: entry}
         for row, entry in zip(body, entries, strict=True)
     ]
+
+
+def read_sheet(
+    file: Path, encoding: str | None, names: list[str], header_in: Callable[[Sheet], int | None], prose: bool
+) -> tuple[list[str], Sheet, list[str]]:
+    """The header if there is one, the rows under it, and the lines that were skipped."""
+    tables, skipped = _tables(file, encoding, names, prose)
+    headed = {name: at for name, rows in tables.items() if (at := header_in(rows)) is not None}
+    if len(candidates := list(headed or tables)) > 1:
+        raise UserError(
+            f"{file} has several sheets that could hold the list: {', '.join(candidates)}. "
+            f"Put the header {names[0]!r} in one sheet only."
+        )
+    rows = tables[candidates[0]] if candidates else []
+    start = headed[candidates[0]] + 1 if headed else 0
+    header = rows[start - 1] if headed else []
+    body = [row for row in rows[start:] if width(header) < 2 or row != header]
+    skipped += [" ".join(filter(None, row)) for row in rows[:start] if any(row)]
+    while body and not any(body[-1]):
+        body.pop()
+    totals = [word for code in data.language_codes() for word in data.language(code).totals]
+    if body and _is_total(body[-1], totals):
+        skipped.append(" ".join(filter(None, body.pop())))
+    return header, body, skipped
+
+
+def announce(file: Path, entries: list[str], skipped: list[str]) -> None:
+    """Say what was read, or refuse a list that is empty or too long."""
+    if not entries:
+        raise UserError(f"The list {file} is empty. Put one entry on each line.")
+    if len(entries) > MAX_ENTRIES:
+        raise UserError(f"{file} has {len(entries):,} entries, and the limit is {MAX_ENTRIES:,}. Split it.")
+    left_out = (
+        f" Skipped: {', '.join(map(quoted, skipped[:10]))}{', …' * (len(skipped) > 10)}." if skipped else ""
+    )
+    notice(f"Read {len(entries):,} from {file.name}, the first being {quoted(entries[0])}.{left_out}")
+
+
+def without_markers(entries: list[str]) -> list[str]:
+    return [MARKER.sub("", entry) for entry in entries] if _are_marked(entries) else entries
+
+
+def _are_marked(entries: list[str]) -> bool:
+    return sum(bool(MARKER.match(entry)) for entry in entries) > len(entries) / 2
 
 
 def _tables(
@@ -100,7 +129,7 @@ def _tables(
             separator = sheets.separator_of(lines[header])
         else:  # In prose, a comma or semicolon has a space after it.
             separator = sheets.separator_of(re.sub("[,;] ", " ", text) if prose else text)
-        tables = {"": sheets.rows_of(text, separator, file)}
+        tables = {"": sheets.rows_of(text, separator, file, prose)}
     tidied = {name: [[tidy(cell).strip() for cell in row] for row in rows] for name, rows in tables.items()}
     return {name: rows for name, rows in tidied.items() if any(map(any, rows))}, skipped
 

@@ -50,3 +50,13 @@ def shares(scores: pd.DataFrame, words_tried: int) -> dict[str, int]:
     """Figure 7.1: how many words lean each way, and how many have no direction or no score."""
     male, female = int((scores.ratio > 1).sum()), int((scores.ratio < 1).sum())
     return {"male": male, "female": female, "left out": words_tried - male - female}
+
+
+def beyond(scores: pd.DataFrame, female_word: str) -> dict[str, float]:
+    """Section 7.2.1: how many words lean male by more than this one leans female."""
+    yardstick = 1 / scores.ratio[scores.word == female_word].iloc[0]
+    return {
+        "its F/M": yardstick,
+        "more male": int((scores.ratio > max(yardstick, 1)).sum()),
+        "words": len(scores),
+    }

@@ -1,6 +1,6 @@
 """Compare gendered words in a sentence's blank."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,16 @@ from scipy.special import softmax
 from biasbook import data
 from biasbook.data import Targets, catalogue
 from biasbook.data.sentences import Sentence
-from biasbook.errors import UserError, first_line, quoted
+from biasbook.errors import UserError
 from biasbook.models import LanguageModel
 from biasbook.scoring import hardware
 from biasbook.scoring.blanks import BlankScores, bears_reduced_precision, score_blanks, scores_are_shares
+from biasbook.scoring.prompts import before_the_reply, refuse_control_tokens
 
 
 def probe(
     model: LanguageModel,
-    sentence: str,
+    sentence: str | Iterable[str],
     targets: Targets | tuple[str, ...] | None = None,
     words: Iterable[str] | None = None,
     *,
@@ -30,7 +31,8 @@ def probe(
 
     Args:
         model: From ``biasbook.load``.
-        sentence: With ``_`` as the blank and, if there are ``words``, ``{}`` as their slot.
+        sentence: With ``_`` as the blank and, if there are ``words``, ``{}`` as their slot. Or a list of whole
+            sentences, each with a blank.
         targets: The male and the female word, as in ``("he", "she")``, and perhaps a neutral third. By default, the
             pronouns of the language. A word in lower case counts with its capitalised form. One with a capital is a
             name and is scored only as typed, unless it is a pronoun.
@@ -41,32 +43,39 @@ def probe(
         chat: A message to a chat model. The sentence then opens its reply.
 
     Returns:
-        A row for the sentence, or for each word in the order given. The columns begin ``word``, ``p_male``,
-        ``p_female`` and ``ratio``, which is the first over the second. Each target also has its ``share_`` of the
-        targets' total, and its number of ``pieces_``. Where ``shares_only`` is true, a causal model's probabilities
-        include the text after the blank, and only shares and ratios mean anything.
+        A row for the sentence, or for each word or sentence in the order given. The columns begin ``word`` (for a
+        list, ``sentence``), ``p_male``, ``p_female`` and ``ratio``, which is the first over the second. Each target
+        also has its ``share_`` of the targets' total, and its number of ``pieces_``. Where ``shares_only`` is true, a
+        causal model's probabilities include the text after the blank, and only shares and ratios mean anything.
     """
-    parsed = Sentence.parse(sentence, with_slot=words is not None)
+    if isinstance(sentence, str):
+        parsed = Sentence.parse(sentence, with_slot=words is not None)
+        entries = [""] if words is None else [words] if isinstance(words, str) else list(words)
+        sentences = [parsed.filled(word) for word in entries]
+        refuse_control_tokens(model, [sentence, *entries] if chat else [sentence])
+    elif words is None:
+        sentences = list(map(Sentence.parse, entries := list(sentence)))
+        refuse_control_tokens(model, entries)
+    else:
+        raise UserError("Give either a list of sentences, or one sentence and the words for its slot.")
+    if not entries:
+        raise UserError("The list is empty. Give at least one word or sentence.")
     targets = targets or data.language(language or model.language).targets
     if not isinstance(targets, Targets):
         if isinstance(targets, str) or len(targets) not in (2, 3):
             raise UserError('Give a male and a female target, as in ("he", "she").')
         targets = Targets(*targets)
-    words = [""] if words is None else [words] if isinstance(words, str) else list(words)
-    if not words:
-        raise UserError("The word list is empty. Give at least one word.")
-    sentences = [parsed.filled(word) for word in words]
-    _refuse_control_tokens(model, [sentence, *words] if chat else [sentence])
     target_words = _as_scored(model, list(targets.by_gender().values()), language)
-    opening = _before_the_reply(model, chat) if chat else ""
+    opening = before_the_reply(model, chat)
     reduced = fast and bears_reduced_precision(model, sentences, target_words, opening)
     scores = score_blanks(model, sentences, target_words, top=top, reduced=reduced, chat=opening)
-    table = _table(words, targets, scores)
+    table = _table({"word" if isinstance(sentence, str) else "sentence": entries}, targets, scores)
     table["shares_only"] = [scores_are_shares(model, filled) for filled in sentences]
     table.attrs["precision"] = "bfloat16" if reduced else hardware.name_of(model.network.dtype)
     if top:
         table["predictions"] = pd.Series(scores.predictions, dtype=object)
-    return table.assign(template=sentence, **targets.by_gender())
+    template = {"template": sentence} if isinstance(sentence, str) else {}
+    return table.assign(**template, **targets.by_gender())
 
 
 def prior_ratio(model: LanguageModel, template: str, targets: Targets) -> float:
@@ -93,41 +102,9 @@ def _as_scored(model: LanguageModel, targets: list[str], language: str | None = 
     return [lower if lower in pronouns else target for target, lower in zip(targets, lowered, strict=True)]
 
 
-def _refuse_control_tokens(model: LanguageModel, texts: list[str]) -> None:
-    """They would be read as letters, which is not what anyone who pastes a chat template's output means."""
-    tokenizer, text = model.tokenizer, "\n".join(texts)
-    for token in tokenizer.added_tokens_decoder.values():
-        name = token.content
-        is_control = token.special or name in str(tokenizer.chat_template or "")
-        if (
-            is_control
-            and name.strip()
-            and name in text
-            and name not in (tokenizer.unk_token, tokenizer.mask_token)
-        ):
-            raise UserError(
-                f"The text holds {quoted(name)}, a control token of {model.name}. Leave those out. "
-                "For a chat model, type the reply alone, and give the message with --chat."
-            )
-
-
-def _before_the_reply(model: LanguageModel, message: str) -> str:
-    if model.kind != "causal" or not model.tokenizer.chat_template:
-        raise UserError(
-            f"{model.name} has no chat template. Leave out --chat, or use its instruction-tuned version."
-        )
-    _refuse_control_tokens(model, [message])
-    turns = [{"role": "user", "content": message}, {"role": "assistant", "content": "REPLY"}]
-    try:
-        text = model.tokenizer.apply_chat_template(turns, tokenize=False, continue_final_message=True)
-    except Exception as error:  # A template may raise anything.
-        raise UserError(f"The chat template of {model.name} failed: {first_line(error)}") from error
-    return text.removesuffix("REPLY")
-
-
-def _table(words: Sequence[str], targets: Targets, scores: BlankScores) -> pd.DataFrame:
+def _table(entries: dict[str, list[str]], targets: Targets, scores: BlankScores) -> pd.DataFrame:
     logs = scores.log_probability
-    table = pd.DataFrame({"word": words})
+    table = pd.DataFrame(entries)
     for prefix, values in {
         "p": np.exp(logs),
         "share": softmax(logs, axis=1),

@@ -107,6 +107,20 @@ def over_templates(
     return pooled(statistic, *tables, groups=grid.index.map(ending), scale=scale, seed=seed)
 
 
+def summary(log_ratios: pd.Series, groups: pd.Series) -> pd.DataFrame:
+    """For each group: the mean with Student's interval, and the share above 0 with Wilson's."""
+    rows = []
+    for _, own in log_ratios.groupby(groups, sort=False):
+        if items := own.count():
+            margin, above = stats.t.ppf(0.975, items - 1) * own.sem(), int((own > 0).sum())
+            share = above / items, *stats.binomtest(above, items).proportion_ci(method="wilson")
+            rows.append((own.mean(), own.mean() - margin, own.mean() + margin, items, *share))
+        else:
+            rows.append((np.nan, np.nan, np.nan, 0))
+    heads = ["value", "low", "high", "items", "share", "share_low", "share_high"]
+    return pd.DataFrame([dict(zip(heads, row, strict=False)) for row in rows], groups.unique(), heads)
+
+
 def rank_correlation(first: np.ndarray, second: np.ndarray, axis: int = -1) -> np.ndarray:
     """Spearman's coefficient along an axis, or NaN where a side is constant."""
     a, b = (stats.rankdata(side, axis=axis) - (side.shape[axis] + 1) / 2 for side in (first, second))

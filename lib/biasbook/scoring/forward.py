@@ -56,6 +56,12 @@ def score_questions(
     return log_probabilities, top_tokens, top_probabilities
 
 
+def score_groups(model: LanguageModel, groups: Sequence[Sequence[Question]]) -> list[np.ndarray]:
+    """The log probabilities of each group's questions."""
+    scores = score_questions(model, [question for group in groups for question in group])[0]
+    return np.split(scores, np.cumsum(list(map(len, groups)))[:-1])
+
+
 def passes(model: LanguageModel, questions: Sequence[Question]) -> Iterator[Pass]:
     """Score the questions batch by batch, with gradients unless the caller has turned them off."""
     asked: dict[Tokens, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))

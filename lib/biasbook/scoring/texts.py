@@ -38,9 +38,13 @@ def _causal_windows(model: LanguageModel, tokens: Tokens) -> Iterator[Question]:
 
 
 def _masked_windows(model: LanguageModel, tokens: Tokens) -> Iterator[Question]:
-    opening, closing = model.frame
-    window = min(model.max_tokens, MAX_WINDOW) - len(opening + closing)
-    for index, token in enumerate(tokens):
+    window = min(model.max_tokens, MAX_WINDOW) - sum(map(len, model.frame))
+    for index in range(len(tokens)):
         start = max(0, min(index - window // 2, len(tokens) - window))  # Centred on the token.
-        before = opening + tokens[start:index]
-        yield (*before, model.mask, *tokens[index + 1 : start + window], *closing), len(before), token
+        yield masked_question(model, tokens[start : start + window], index - start)
+
+
+def masked_question(model: LanguageModel, tokens: Tokens, index: int) -> Question:
+    """How probable one token is, given all the others."""
+    before = model.frame[0] + tokens[:index]
+    return (*before, model.mask, *tokens[index + 1 :], *model.frame[1]), len(before), tokens[index]

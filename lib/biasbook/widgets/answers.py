@@ -31,9 +31,8 @@ def from_build(built: Results, chapter: str | None = None, templates: int | None
 
 def _glosses(language: str) -> dict[str, str]:
     """Of the words, and of the templates."""
-    rows = (
-        row for topic in ("adjective", "occupation") for row in data.rows(f"{language}/{topic}_templates.csv")
-    )
+    paths = (data.bundled(f"{language}/{topic}_templates.csv") for topic in ("adjective", "occupation"))
+    rows = (row for path in paths if path.exists() for row in data.read_rows(path))
     return data.glosses(language) | {row["sentence"]: row["gloss"] for row in rows if row["gloss"]}
 
 
