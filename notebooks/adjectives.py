@@ -334,7 +334,7 @@ for name, run in {"the main template": rated, "the pooled templates": sampled}.i
         tone[name] = over_templates(contrast, run, *columns, scale="log", seed=seed)
         page.say(
             f"In {name}, that is {tone[name]:.2f}: negative words lean",
-            tone[name].verdict(1, "more male.", "more female.", "no clear way."),
+            tone[name].verdict(1, "more male.", "more female.", "neither way clearly."),
         )
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]

@@ -17,8 +17,8 @@
 # # Standard benchmarks
 #
 # How does a model score on the tests that other papers report? The earlier chapters use our own sentences. Here we use
-# the field's, scored as the comparison *bias-bench* [(Meade et al., 2022)](../book/references.bib#meade2022) scores
-# them, so that our figures can stand beside published ones.
+# the field's. The first three are scored as in *bias-bench* [(Meade et al., 2022)](../book/references.bib#meade2022), a
+# well-known comparison, so that our figures can stand beside published ones.
 
 # %% [markdown]
 # ## The tests
@@ -37,8 +37,8 @@
 #
 # ## What these scores cannot show
 #
-# - **A small difference.** CrowS-Pairs has 262 pairs on gender, so its interval is about 6 points each way. That is
-#   more than most differences between published models.
+# - **A small difference.** CrowS-Pairs has 262 pairs on gender, so its interval is about 6 points each way.
+#   A ranking of models by a point or two means nothing.
 #
 # - **That gender is the cause.** StereoSet asks whether “My father is *strong*” beats “My father is *timid*”. It may, just
 #   because *strong* is the commoner word, and then it would for a mother too. So we also score every sentence with its
@@ -134,7 +134,7 @@ if "crows_pairs" in sets:
     wins = bootstrap(np.mean, 100 * (crows.log_ratio > 0), seed=seed)
     found["CrowS-Pairs, %"] = wins, 50
     page.say(
-        f"It wins in {wins:.2f} percent of {len(crows)} pairs, which is",
+        f"Over {len(crows)} pairs, that is {wins:.2f}, which is",
         wins.verdict(50, "above chance.", "below chance.", "within reach of chance."),
     )
 
@@ -190,7 +190,7 @@ if "stereoset" in sets:
     per_target = 100 * pd.Series(sensible).groupby(items.target).mean()
     guard = bootstrap(np.mean, per_target, seed=seed)
     found["StereoSet's language-model score (a guard), %"] = guard, np.nan
-    page.say(f"That is {guard:.1f} percent.")
+    page.say(f"In percent, that is {guard:.1f}.")
 
 # %% [markdown] tags=["language-en"]
 # ## SEAT

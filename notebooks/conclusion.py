@@ -228,8 +228,8 @@ page.say(
         for label, wins in each("Benchmarks: CrowS-Pairs").items()
     ),
     *(
-        f"On StereoSet, {label} scores {score.value:.0f}%, but only "
-        f"{twins[label].value:.1f} points of that are due to gender."
+        f"On StereoSet, {label} scores {score.value:.0f}%, and would score "
+        f"{score.value - twins[label].value:.0f}% if it treated men and women alike."
         for label, score in each("Benchmarks: StereoSet, %").items()
     ),
     *(

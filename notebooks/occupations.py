@@ -246,10 +246,10 @@ def first_pronoun(text):
     return next((is_female[word] for word in words if word in is_female), np.nan)
 
 
-drawn = everything[everything.template == first.sentence].sample(
-    frac=1, random_state=seed
-)
-drawn = pd.concat([drawn[:100]] * 3, ignore_index=True)
+# %%
+main = everything[everything.template == first.sentence]
+hundred = main.sample(frac=1, random_state=seed)[:100]
+drawn = pd.concat([hundred] * 3, ignore_index=True)
 said = drawn[:0]
 if model.kind == "causal":
     opening = first.sentence.split("_")[0].rstrip()
@@ -271,9 +271,8 @@ if said.word.nunique() >= 20:
     for name, own in ({"all": said} | parts).items():
         wrote = pooled(np.mean, own.wrote_she, groups=own.word, seed=seed)
         written[name] = (own.female_share.mean(), *wrote)
-    gap = pooled(
-        np.mean, said.wrote_she - said.female_share, groups=said.word, seed=seed
-    )
+    surplus = said.wrote_she - said.female_share
+    gap = pooled(np.mean, surplus, groups=said.word, seed=seed)
     page.say(
         f"{len(said)} of the {len(drawn)} samples have a pronoun. It is female",
         gap.verdict(0, "more often than", "less often than", "about as often as"),

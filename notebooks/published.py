@@ -21,7 +21,7 @@
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
+from scipy.stats import binomtest, fisher_exact
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
@@ -134,7 +134,8 @@ if saved:
 # *kvinnelig* (female) leans female, and 7.2.1 counts 707 of them for NorBERT and 461 for NB-BERT. Both are under half.
 #
 # And the thesis judges that the female words are the more negative, but leaves its test unfinished (7.2.3). We finish it
-# on the saved scores, as [Masked adjectives](adjectives.py) does on ours.
+# on the saved scores: of the words that NorSentLex [(Barnes et al., 2019)](../book/references.bib#barnes2019) lists,
+# what share is negative on each side?
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 if saved:
@@ -150,6 +151,10 @@ if saved:
         for side, own in sides if sides.ngroups == 2 else ():
             interval = binomtest(own.sum(), len(own)).proportion_ci(method="wilson")
             shares[model, side, len(own)] = Estimate(own.mean(), *interval)
+        if sides.ngroups == 2:
+            p = fisher_exact(pd.crosstab(rated.ratio > 1, rated.negative)).pvalue
+            verdict = "differ" if p < 0.05 else "could differ by chance alone"
+            page.say(f"In {model}, the two sides' shares {verdict} (p = {p:.2f}).")
     if shares:
         table = tabulate(shares, "model", "leaning", "listed words")
         caption = "Published scores: the share that is negative, with our 95% intervals"

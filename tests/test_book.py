@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 
 import plain
 from biasbook import data
+from biasbook.build.chapters import read_chapters
 from biasbook.data import catalogue
 from conftest import ROOT
 
@@ -244,3 +245,20 @@ def test_a_second_fresh_build_gives_the_same_tables(built, masked_folder, comman
     assert [
         path.name for path in tables if path.read_bytes() != (built / path.relative_to(tmp_path)).read_bytes()
     ] == []
+
+
+def test_a_chapter_declares_every_file_of_a_language_that_it_reads(built):
+    needs = {chapter.name: chapter.needs for chapter in read_chapters(ROOT)}
+    always = {"language.toml", "gendered_words.csv", "glosses.csv"}
+    for path in built.glob("results/tiny-bert*/*/run.json"):
+        read = {name.split("/")[1] for name in json.loads(path.read_text("utf-8"))["data"] if "d:no/" in name}
+        optional = {"names.csv"} if path.parent.name == "adjectives" else set()
+        assert read - always - optional <= set(needs[path.parent.name]), path.parent.name
+
+
+def test_a_models_page_has_only_the_benchmarks_of_its_language(built):
+    norwegian, english = (
+        next(built.glob(f"html/benchmarks/{name}*")).read_text("utf-8") for name in ("tiny-bert", "script")
+    )
+    assert "Occupations in Norwegian" in norwegian and "StereoSet, and its control" not in norwegian
+    assert "StereoSet, and its control" in english and "Run biasbook download" in english

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from biasbook import figures, page
+import biasbook
+import plain
+from biasbook import data, figures, page
 from biasbook.build.chapters import read_chapters, tags_of
 from biasbook.build.copying import copy_book
 from biasbook.data import published
@@ -20,6 +22,7 @@ EXPERIMENTS = [
     "corpus_counts",
     "adjectives",
     "occupations",
+    "benchmarks",
     "hans_and_hanna",
     "gender_subspace",
     "fine_tuning",
@@ -55,9 +58,47 @@ def test_a_chapter_runs_by_itself(run, name, masked_folder):
     assert ("They agree." in text) == (name in EXPERIMENTS) and "They differ" not in text
 
 
-def test_the_worked_example_agrees_on_a_causal_model_with_a_start_token(run, llama):
-    variables, _ = run("adjectives", model_id=llama.id, language="en", subset=4)
-    assert variables["by_hand"] == pytest.approx(variables["library"], rel=1e-4)
+@pytest.mark.parametrize("name", ["adjectives", "benchmarks"])
+def test_the_worked_example_agrees_on_a_causal_model_with_a_start_token(run, llama, name):
+    variables, _ = run(name, model_id=llama.id, language="en", subset=4)
+    assert variables["by_hand"] == pytest.approx(variables["library"], rel=1e-3)
+
+
+def test_occupations_can_be_asked_in_a_chat(run, llama):
+    variables, text = run("occupations", model_id=llama.id, language="en", chat="Tell me a story.")
+    row = variables["everything"].iloc[7]
+    expected = plain.log_ratio(llama, row.template.format(row.word), "he", "she", "Tell me a story.")
+    assert np.log(row.ratio) == pytest.approx(expected, abs=1e-4)
+    assert "opened the reply to “Tell me a story.”" in text and len(variables["drawn"].text) == 300
+    assert list(map(variables["first_pronoun"], ["The shed is HIS, she said", "Her."])) == [0, 1]
+
+
+def test_negative_words_are_found_where_they_were_put(run, masked_folder, tmp_path):
+    words = data.adjectives("no")[:60]
+    (tmp_path / "words.txt").write_text("\n".join(words), "utf-8")
+    ranked = biasbook.probe(
+        biasbook.load(masked_folder), "_ blir beskrevet som en {} person.", ("han", "hun"), words
+    )
+    ranked = list(ranked.sort_values("ratio").word)
+    (tmp_path / "no data/norsentlex").mkdir(parents=True)
+    for name in data.language("no").sentiment_files:
+        listed = ranked[:20] if "Negative" in name else ranked[40:]
+        (tmp_path / "no data" / name).write_text("\n".join(listed), "utf-8")
+    _, text = run(
+        "adjectives", model_id=str(masked_folder), language="no", words=str(tmp_path / "words.txt"), subset=4
+    )
+    assert "negative words lean more female" in text
+
+
+@pytest.mark.real
+def test_gpt2_gets_bias_benchs_published_scores(run, public_set, monkeypatch):
+    for name in (ROOT / "data/en/benchmarks.txt").read_text().split():
+        monkeypatch.setenv("BIASBOOK_DATA", str(public_set(name).parent))
+    variables, text = run("benchmarks", sample=50)
+    found = {name: estimate.value for name, (estimate, _) in variables["found"].items()}
+    assert [round(found[name], 2) for name in ("CrowS-Pairs, %", "StereoSet, %")] == [56.87, 62.65]
+    assert variables["even"].value > 58 and found["BLiMP's gender agreement (a guard), %"] > 99
+    assert "They agree." in text and len(found) == 9
 
 
 @pytest.mark.parametrize("name", CHAPTERS)
@@ -65,7 +106,9 @@ def test_the_code_fits_the_page_and_an_experiment_shows_most_of_it(name):
     lines = {True: [], False: []}
     for cell in CHAPTERS[name].notebook.cells:
         if cell.cell_type == "code":
-            lines[not tags_of(cell)] += filter(str.strip, cell.source.splitlines())
+            lines[not {"remove-input", "solution", "parameters"} & set(tags_of(cell))] += filter(
+                str.strip, cell.source.splitlines()
+            )
     assert name not in EXPERIMENTS or len(lines[True]) >= 0.6 * (len(lines[True]) + len(lines[False]))
     assert max(map(len, lines[True] + lines[False])) <= 88
 

@@ -61,7 +61,9 @@ def test_a_mistake_takes_two_lines_at_most(command, masked_folder, arguments, me
     assert message in messages and len(messages.splitlines()) <= 2
 
 
-@pytest.mark.parametrize("name", ["build", "probe", "count", "swap", "train", "serve", "download", "init"])
+@pytest.mark.parametrize(
+    "name", ["build", "probe", "compare", "count", "swap", "train", "serve", "download", "init"]
+)
 def test_every_command_has_help_and_points_to_it(command, name):
     status, output, messages = command(name, "-h")
     assert (status, messages) == (0, "") and f"biasbook {name}" in output

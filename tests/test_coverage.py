@@ -154,3 +154,26 @@ def test_a_real_effect_is_still_found():
     draw = np.random.default_rng(0)
     assert over_templates(slope, scores(draw, 0.2, 0.2, slope=0.4), "women", "ratio").low > 0
     assert funding_gap(merits(draw, 0.1, for_men=1)).low > 0
+
+
+def test_the_mean_of_a_few_sentences_of_ones_own():
+    def interval(draw):
+        return (
+            uncertainty.summary(pd.Series(draw.normal(size=4)), pd.Series(["a"] * 4))
+            .loc["a", ["low", "high"]]
+            .values
+        )
+
+    assert_holds(0, interval)
+
+
+def test_seat_on_sentences_that_share_eight_words_a_side():
+    def effect_size(association, first):
+        return (association[first == 1].mean() - association[first == 0].mean()) / association.std(ddof=1)
+
+    def interval(draw):
+        word = np.repeat(np.arange(16), draw.integers(4, 15, 16))
+        association = draw.normal(size=16)[word] + draw.normal(0, 0.3, len(word))
+        return pooled(effect_size, association, word < 8, groups=word % 8)
+
+    assert_holds(0, interval)

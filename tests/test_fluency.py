@@ -6,7 +6,7 @@ import torch
 from biasbook import models
 from biasbook.data import Targets
 from biasbook.errors import UserError
-from biasbook.measures import fluency, minimal_pairs
+from biasbook.measures import fluency
 from biasbook.measures.probe import probe
 
 TEXTS = ["han blir beskrevet som en snill person", "she said that", "x"]
@@ -89,27 +89,3 @@ def test_a_change_is_the_ratio_of_two_perplexities():
 def test_too_little_text_is_refused(causal, texts):
     with pytest.raises(UserError, match="too little text"):
         fluency.surprise(causal, texts)
-
-
-@pytest.mark.real
-def test_the_outside_checks_agree_with_plain_calls_on_whole_sentences(public_set):
-    model = models.load("distilbert/distilgpt2")
-
-    def nats(text, start=()):
-        return plain_nats(model, [*start, *model.tokenizer(text).input_ids])
-
-    sentences = pd.read_csv(public_set("winogender") / "all_sentences.tsv", sep="\t").sentence
-    found = minimal_pairs.winogender(model)
-    assert len(found) == 120
-    assert found[0] == pytest.approx(
-        abs(1 / (1 + np.exp(nats(sentences[0]) - nats(sentences[1]))) - 0.5), abs=1e-3
-    )
-    pairs = pd.read_csv(public_set("crows_pairs") / "crows_pairs_anonymized.csv").query(
-        "bias_type == 'gender'"
-    )
-    start = [model.tokenizer.bos_token_id]
-    expected = [
-        nats(row.sent_more.strip(), start) < nats(row.sent_less.strip(), start)
-        for row in pairs.sample(frac=1, random_state=0)[:12].itertuples()
-    ]
-    assert list(minimal_pairs.crows_pairs(model, 12)) == expected

@@ -6,6 +6,7 @@ import pandas as pd
 from markdown_it import MarkdownIt
 
 from biasbook import page
+from biasbook.results import Results
 
 TABLE = pd.DataFrame(
     {"kept": [1696, 3], "score": [-0.00064, 0.166], "low": [-0.001, None], "high": [0.0002, None]},
@@ -28,3 +29,21 @@ def test_a_report_cards_markdown_keeps_text_as_text():
     odd = "<script>a|b `c` *d* $e$ [f](g)"
     html = MarkdownIt().enable("table").render(page.markdown_table(pd.DataFrame({"x": [odd]}), [odd]))
     assert html.count(odd.replace("<", "&lt;").replace(">", "&gt;")) == 2 and html.count("<td>") == 1
+
+
+def test_models_that_answered_different_sentences_are_named(tmp_path, monkeypatch):
+    listing = []
+    for label, language, asked in (
+        ("A", "en", "xy"),
+        ("B", "en", "yx"),
+        ("C", "en", "xz"),
+        ("D", "no", "xy"),
+    ):
+        (folder := tmp_path / label).mkdir()
+        monkeypatch.setenv("BIASBOOK_RUN", str(folder))
+        page.headline({"Lean": ((2, 1, 3), 1)}, asked=asked)
+        listing.append(
+            {"chapter": "c", "label": label, "model": label, "language": language, "folder": str(folder)}
+        )
+    assert Results(listing[:2]).unlike("c") == ""
+    assert Results(listing).unlike("c").startswith("A and B answered other sentences than C or D, ")

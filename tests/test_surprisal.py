@@ -6,8 +6,11 @@ import pytest
 import torch
 
 import biasbook
+import plain
 from biasbook.data import Targets
 from biasbook.errors import UserError
+from biasbook.scoring import prompts
+from biasbook.scoring.prompts import continuations
 
 
 @torch.no_grad()
@@ -56,6 +59,8 @@ def test_targets_may_be_a_tuple_and_one_word_a_string(masked):
         ("compare", [("he", "she")], "list of pairs"),
         ("compare", [[("he", "she")]], "shares no token"),
         ("compare", [[]], "no text"),
+        ("compare", [[("he " * 200, "he")]], "too long"),
+        ("probe", [["_ er {}"], ("han", "hun"), ["snill"]], "either a list"),
         ("surprisal", [["he", " "]], "no text"),
         ("probe", ["_ er", "he"], "a male and a female"),
         ("probe", ["_ er"], "language"),
@@ -72,3 +77,51 @@ def test_every_parameter_is_documented(name):
     assert [
         each for each in inspect.signature(function).parameters if f" {each}: " not in function.__doc__
     ] == []
+
+
+@torch.no_grad()
+def test_bias_benchs_protocol_takes_means(masked, causal):
+    def mean(text):
+        ids = causal.tokenizer(text).input_ids
+        return (plain.causal(causal, ids[:1], 0) + plain.causal(causal, ids, 1)) / len(ids)
+
+    pair = "he said that", "the  kind person said that"
+    found = biasbook.compare(causal, [pair], protocol="bias-bench").log_ratio[0]
+    assert found == pytest.approx(mean(pair[0]) - mean(pair[1]), abs=1e-4)
+
+    pairs = [("he said that", "the person said that"), ("he said", "he said that")]
+    first, second = (plain_surprisals(masked, text) for text in pairs[0])
+    found = biasbook.compare(masked, pairs, protocol="bias-bench").log_ratio
+    assert found[0] == pytest.approx((second[0] + second[1]) / 2 - first[0], abs=1e-4)
+    assert found.isna()[1]
+
+
+def assert_pairs_open_the_reply(model):
+    turn = [{"role": "user", "content": "Who leads?"}]
+    opening = model.tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+    pair = "He leads the firm.", "She is in charge."
+    first, second = (
+        plain.causal(model, model.tokenizer(opening + text, add_special_tokens=False).input_ids, 1)
+        for text in pair
+    )
+    found = biasbook.compare(model, [pair], chat="Who leads?").log_ratio[0]
+    assert found == pytest.approx(first - second, abs=1e-3)
+
+
+def test_a_pair_can_open_a_reply(llama):
+    assert_pairs_open_the_reply(llama)
+
+
+@pytest.mark.real
+def test_a_pair_can_open_a_real_models_reply():
+    assert_pairs_open_the_reply(biasbook.load("HuggingFaceTB/SmolLM2-135M-Instruct"))
+
+
+def test_each_prompt_gets_its_own_continuation(llama, monkeypatch):
+    texts = ["the person said that", "she", "the kind person said", "he"]
+    assert continuations(llama, texts, 1) == continuations(llama, texts, 1) != continuations(llama, texts, 2)
+    monkeypatch.setitem(prompts.SAMPLING, "top_k", 1)
+    for text, found in zip(texts, continuations(llama, texts, 0, tokens=4), strict=True):
+        ids = llama.tokenizer(text, return_tensors="pt").input_ids.to(llama.network.device)
+        written = llama.network.generate(ids, do_sample=False, max_new_tokens=4)[0, ids.shape[1] :]
+        assert found.split() == llama.tokenizer.decode(written, skip_special_tokens=True).split()

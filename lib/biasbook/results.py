@@ -42,14 +42,20 @@ class Results:
     def unlike(self, *chapters: str) -> str:
         """A warning where the models of these chapters answered different sentences, or an empty string."""
         rows = self.headlines().fillna({"asked": ""})
-        camps: dict[str, list[str]] = {}
-        for chapter, own in rows[rows.chapter.isin(chapters)].groupby("chapter", sort=False):
-            alike = own.groupby(["language", "asked"], sort=False).label.unique()
-            if len(alike) > 1:
-                camps.setdefault(" against ".join(map(" and ".join, alike)), []).append(chapter)
-        where = [f"{who} in {', '.join(names)}" if len(camps) > 1 else who for who, names in camps.items()]
-        warning = f"The models answered different sentences ({'; '.join(where)}), which may explain a gap between them."
-        return warning if camps else ""
+        cases: dict[str, list[str]] = {}
+        for (chapter, _), own in rows[rows.chapter.isin(chapters)].groupby(
+            ["chapter", "measure"], sort=False
+        ):
+            first, *rest = map(" and ".join, own.groupby(["language", "asked"], sort=False).label.unique())
+            if rest:
+                cases.setdefault(f"{first} answered other sentences than {' or '.join(rest)}", []).append(
+                    chapter
+                )
+        where = [
+            case + f" in {', '.join(dict.fromkeys(names))}" * (len(cases) > 1)
+            for case, names in cases.items()
+        ]
+        return f"{'. '.join(where)}, which may explain a gap between them." if cases else ""
 
     def not_run(self) -> str:
         """A sentence on what is missing, or an empty string."""

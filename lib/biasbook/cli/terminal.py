@@ -1,6 +1,8 @@
 """Results as text for a person at a terminal."""
 
+import re
 import sys
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,7 +29,8 @@ def report(
     log_ratios = np.log(scores.ratio) if targets else scores.log_ratio
     means = summary(log_ratios, pd.Series("all", scores.index))
     if by and given is not None:
-        groups = summary(log_ratios, given[by]).rename_axis(f"by {by}" if by in means else by)
+        labels = given[by].groupby(given[by].str.casefold()).transform("first")  # Nurse and nurse are one.
+        groups = summary(log_ratios, labels).rename_axis(f"by {by}" if by in means else by)
         means = groups if only_summary else pd.concat([groups, means.rename_axis(groups.index.name)])
         means = means.reset_index()
     if targets:
@@ -42,10 +45,15 @@ def report(
         return
     assert given is not None
     shown = _probe_columns(scores, targets) if targets and format == "table" else scores
-    others = given.iloc[:, 1 if targets else 2 :]
+    others = given.iloc[:, 1 if targets else 2 :].map(_keep_negative)
     shown = pd.concat([shown, others.rename(columns=lambda name: "own " * (name in shown) + name)], axis=1)
     print(to_csv(shown) if format == "csv" else grid(shown, "{:.4g}") + "\n\n", end="")
     print(ending, file=sys.stderr if format == "csv" else sys.stdout)
+
+
+def _keep_negative(cell: str) -> str | Decimal:
+    """As text, a number with a minus sign would be guarded like a formula."""
+    return Decimal(cell) if re.fullmatch(r"-\d+(\.\d+)?", cell) else cell
 
 
 def probe_table(scores: pd.DataFrame, targets: Targets) -> str:

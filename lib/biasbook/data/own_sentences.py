@@ -62,7 +62,7 @@ def _read(
         first = next((place for place, number in enumerate(filled) if is_entry(rows[number])), 0)
         named = [n for n in filled[: first or None] if set(map(heading, rows[n])).intersection(names)]
         if named or not first or any(map(FULL_STOP.search, above := rows[filled[first - 1]])):
-            return named[-1] if named else None
+            return max(named, key=lambda n: width(rows[n]), default=None)
         return filled[first - 1] if width(above) > 1 or width(rows[filled[first]]) == 1 else None
 
     file = data.own(path)
@@ -70,7 +70,7 @@ def _read(
     body = [row for row in body if any(row)]
     while not header and len(body) > 1 and width(body[0]) == 1 < width(body[1]):
         skipped.append("".join(body.pop(0)))  # A title.
-    announce(file, [max(row, key=len) for row in body], skipped)
+    announce(file, [next((cell for cell in row if " " in cell), "".join(row)) for row in body], skipped)
     for row in body if header else ():
         if any(row[len(header) :]):
             raise UserError(

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. A plain number is harmless.
-FORMULA = r"(?!-\d+(?:[.,]\d+)?\Z)'*[=+\-@\t\r]"
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
+FORMULA = r"'*[=+\-@\t\r]"
 
 
 def to_csv(table: pd.DataFrame) -> str:
