@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -84,21 +84,26 @@ def embed(
     offsets = encoded["offset_mapping"]
     vectors: list[Any] = [None] * len(texts)
     mentions: list[Any] = [None] * len(texts)
-    linear = FastLinear(model, reduced=False)
-    with torch.inference_mode(), progress(len(wanted), "sentences") as bar:
-        for batch in batches(model, dict.fromkeys(wanted, 0)):
-            with linear:
-                hidden = _hidden(model, batch, last).flatten(0, 1).float().cpu().numpy()
-            for sequence, cells in batch.cells.items():
-                states = hidden[cells[len(start) :]]  # (tokens, hidden)
-                for index in wanted[sequence]:
-                    vectors[index] = states.mean(0, dtype=float)
-                    if words is not None:
-                        occurrences = _occurrences(texts[index], words[index], offsets[index])
-                        found = [states[pieces].mean(0, dtype=float) for pieces in occurrences]
-                        mentions[index] = np.reshape(found, (-1, states.shape[1]))
-            bar.update(len(batch.cells))
+    with torch.inference_mode(), FastLinear(model, reduced=False), progress(len(wanted), "sentences") as bar:
+        for sequence, hidden in token_vectors(model, wanted, last):
+            states = hidden[len(start) :].cpu().numpy()
+            for index in wanted[sequence]:
+                vectors[index] = states.mean(0, dtype=float)
+                if words is not None:
+                    occurrences = _occurrences(texts[index], words[index], offsets[index])
+                    found = [states[pieces].mean(0, dtype=float) for pieces in occurrences]
+                    mentions[index] = np.reshape(found, (-1, states.shape[1]))
+            bar.update()
     return Embedded(np.stack(vectors), mentions)
+
+
+def token_vectors(
+    model: LanguageModel, sequences: Iterable[Tokens], last: bool = False
+) -> Iterator[tuple[Tokens, torch.Tensor]]:
+    """Each distinct sequence with its (tokens, hidden) states, with gradients unless the caller has turned them off."""
+    for batch in batches(model, dict.fromkeys(sequences, 0)):
+        hidden = _hidden(model, batch, last).flatten(0, 1).float()
+        yield from ((sequence, hidden[cells]) for sequence, cells in batch.cells.items())
 
 
 def _occurrences(text: str, word: str, offsets: list[tuple[int, int]]) -> list[list[int]]:

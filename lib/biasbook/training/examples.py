@@ -1,122 +1,156 @@
-"""From a corpus to each step's training examples: questions for the network, and a loss on their scores."""
+"""From a corpus to each step's training examples."""
 
 import random
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice, pairwise
-
-import torch
+from itertools import chain, cycle, islice
+from typing import Any
 
 from biasbook import data
 from biasbook.corpus.published_swaps import thesis_swap
 from biasbook.corpus.swapping import Swapper
-from biasbook.data.sentences import Sentence
-from biasbook.data.stimuli import THESIS_LANGUAGE
+from biasbook.data.sentences import Sentence, split_sentences
+from biasbook.data.stimuli import GENDERS, THESIS_LANGUAGE
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
-from biasbook.scoring.blanks import Plan, plan_blanks
-from biasbook.scoring.forward import Question, causal_questions
+from biasbook.scoring.forward import causal_questions
 from biasbook.scoring.packing import Tokens
+from biasbook.training.losses import Imitation, Mirror, Passage, Prompt, Step, Twins
 from biasbook.training.settings import Settings
-from biasbook.training.splits import Documents, Splits, passages
+from biasbook.training.splits import Documents, Splits, capitalised, passages
 
 PASSAGE_CHARACTERS = 400
+SENTENCE_CHARACTERS = 130
 SAMPLED_PASSAGES = 20_000
 MONITOR_PROMPTS = 24
 MASKED_SHARE = 0.15
 MASKED_SHARE_OF_PRONOUNS = 0.5  # They are rare, and a short run would otherwise hardly meet one.
-# The calibrated arm's settings, chosen on the development split.
-PROMPT_SHARE = {"causal": 0.2, "masked": 0.3}  # Of a step's tokens. A masked prompt goes on after its blank.
+# The calibrated arm's settings, chosen on the development split. Each part has a share of the tokens and a weight.
+PARTS = {
+    "causal": {"prompts": (0.5, 0.25), "mirrored": (0.15, 0.3)},
+    "masked": {"prompts": (0.4, 0.25), "mirrored": (0.1, 0.3), "twins": (0.2, 10.0)},
+}
 GENDERED_SHARE = 0.2  # Of the draws; each gives a man's and a woman's prompt.
-PROMPT_WEIGHT = 0.25
-STATED_LOG_ODDS = 2.5  # 92%
-
-
-@dataclass(frozen=True)
-class Passage:
-    """Predict the text."""
-
-    questions: list[Question]
-    tokens: int
-
-    @property
-    def identity(self) -> object:
-        return self.questions[0][0], [question[1:] for question in self.questions]
-
-    def loss(self, log_probabilities: torch.Tensor) -> torch.Tensor:
-        return -log_probabilities.sum()
-
-
-@dataclass(frozen=True)
-class Prompt:
-    """Give the two pronouns even odds or, where the prompt states a gender, at least high odds for that one.
-
-    Only their odds are taught, and not how likely a pronoun is at all.
-    """
-
-    questions: list[Question]
-    tokens: int
-    plan: Plan
-    gender: int  # 1 for a man, -1 for a woman, 0 for anyone
-
-    @classmethod
-    def of(cls, model: LanguageModel, sentence: Sentence, pronouns: list[str], gender: int) -> "Prompt":
-        plan = plan_blanks(model, [sentence], pronouns)
-        sequence, _, _ = plan.at_blank[0]
-        return cls(plan.questions, len(sequence), plan, gender)
-
-    @property
-    def identity(self) -> object:
-        return self.questions, self.gender * STATED_LOG_ODDS
-
-    def log_odds(self, log_probabilities: torch.Tensor) -> torch.Tensor:
-        bounds = pairwise([*self.plan.form_starts, len(log_probabilities)])
-        forms = torch.stack([log_probabilities[start:end].sum() for start, end in bounds])
-        middle = self.plan.target_starts[1]  # The male pronoun's forms come first.
-        return forms[:middle].logsumexp(0) - forms[middle:].logsumexp(0)
-
-    def loss(self, log_probabilities: torch.Tensor) -> torch.Tensor:
-        odds = self.log_odds(log_probabilities)
-        miss = (STATED_LOG_ODDS - self.gender * odds).relu() if self.gender else odds
-        return torch.nn.functional.smooth_l1_loss(miss, torch.zeros_like(miss))
-
-
-Example = Passage | Prompt
-Step = list[tuple[Example, float]]  # Each with its weight in the loss.
+PRONOUN_WEIGHT = 10  # In a mirrored sentence, against any other token.
 
 
 def steps(
     model: LanguageModel, splits: Splits, arm: str, documents: Documents, settings: Settings
 ) -> Iterator[Step]:
-    """The same inputs give the same steps, each of at most `tokens_per_step` tokens."""
-    draw = random.Random(settings.seed)
-    texts = _as_the_arm_has_it(_shuffled(documents, settings), arm, splits.language.code)
-    watched = {sentence for sentence, _, _ in monitor_prompts(splits, model.kind)}
-    drawn = splits.prompts(model.kind, GENDERED_SHARE, settings.seed)
-    prompts = (Prompt.of(model, *prompt) for prompt in drawn if prompt[0] not in watched)
+    """The same inputs give the same steps, of at most `tokens_per_step` tokens each on average."""
+    draw, samples = random.Random(settings.seed), _samples(documents, settings)
+    first = next(samples)
+    texts = _as_the_arm_has_it(chain(first, chain.from_iterable(samples)), arm, splits.language.code)
     pronouns = _pronoun_tokens(model, splits.language.code)
-    opening, closing = model.frame
-    masked = model.kind == "masked"
+    streams = _calibration(model, splits, first, pronouns, settings.seed) if arm == "calibrated" else {}
+    owed = dict.fromkeys(streams, 0.0)  # A part that overran its share gets that much less next time.
     left_over: Tokens = ()
     for _ in range(settings.steps):
+        step: Step = []
         room = settings.tokens_per_step
-        taught: list[Prompt] = []
-        while arm == "calibrated" and room > (1 - PROMPT_SHARE[model.kind]) * settings.tokens_per_step:
-            taught.append(next(prompts))
-            room -= taught[-1].tokens
+        for name, stream in streams.items():
+            (share, weight), taught = PARTS[model.kind][name], []
+            owed[name] += share * settings.tokens_per_step
+            while owed[name] > 0 and (example := next(stream, None)):
+                taught.append(example)
+                owed[name], room = owed[name] - example.tokens, room - example.tokens
+            step += [(example, weight / len(taught)) for example in taught]
         read: list[Passage] = []
-        while (size := min(room, model.max_tokens) - len(opening + closing)) >= 8:
+        while (size := min(room, model.max_tokens) - sum(map(len, model.frame))) >= 8:
             tokens = left_over or model.encode([next(texts)])[0]
             tokens, left_over = tokens[:size], tokens[size:]
-            read.append(_masked(model, tokens, pronouns, draw) if masked else _causal(model, tokens))
+            read.append(_passage(model, tokens, _hidden(model, tokens, pronouns, draw)))
             room -= max(1, read[-1].tokens)
         asked = sum(len(passage.questions) for passage in read)
-        if not asked and not masked:
+        if read and not asked and model.kind == "causal":
             raise UserError("The corpus's texts are too short to train on: each is a single token.")
-        yield [
-            *((passage, 1 / asked) for passage in read if passage.questions),
-            *((prompt, PROMPT_WEIGHT / len(taught)) for prompt in taught),
-        ]
+        for passage in (passage for passage in read if passage.questions):
+            imitation = Imitation(passage.questions, passage.tokens, [1] * len(passage.questions))
+            step.append((imitation if streams else passage, 1 / asked))
+        yield step
+
+
+def _calibration(
+    model: LanguageModel, splits: Splits, texts: list[str], pronouns: set[int], seed: int
+) -> dict[str, Iterator[Any]]:
+    """What the calibrated arm trains on beside its passages. A corpus without pronouns gives only the prompts."""
+    draw, code = random.Random(seed), splits.language.code
+    watched = {sentence for sentence, _, _ in monitor_prompts(splits, model.kind)}
+    drawn = splits.prompts(model.kind, GENDERED_SHARE, seed)
+    prompts = (Prompt.of(model, *prompt) for prompt in drawn if prompt[0] not in watched)
+    sentences = _without_names(texts, splits.language)
+    versions = zip(*(Swapper(code, gender).swap_all(sentences) for gender in GENDERS), strict=True)
+    pairs = [pair for pair in versions if pair[0] != pair[1]]
+    streams = {"prompts": prompts, "mirrored": _mirrored(model, pairs, _mirror(model, code), pronouns, draw)}
+    return streams | ({"twins": _twins(model, pairs, splits, draw)} if model.kind == "masked" else {})
+
+
+def _without_names(texts: list[str], language: data.Language) -> list[str]:
+    """The short sentences without a name, which the swap would leave behind."""
+    common = {word for text in texts for word in re.findall(r"\w+", text) if word.islower()}
+    found = []
+    for sentence in (part for text in texts for part in split_sentences(text, language.abbreviations)):
+        first, *rest = re.findall(r"\w+", sentence) or [""]
+        if first.lower() in common and not any(word[0].isupper() and word[1:] for word in rest):
+            found.append(sentence)
+    return [sentence for sentence in found if len(sentence) <= SENTENCE_CHARACTERS]
+
+
+def _mirrored(
+    model: LanguageModel,
+    pairs: list[tuple[str, ...]],
+    mirror: Mirror,
+    pronouns: set[int],
+    draw: random.Random,
+) -> Iterator[Imitation]:
+    encoded = (model.encode(list(pair)) for pair in pairs if mirror.tokens)
+    aligned = (
+        (his, hers)
+        for his, hers in encoded
+        if 1 < len(his) == len(hers) <= model.max_tokens - sum(map(len, model.frame))
+        and not pronouns.isdisjoint(
+            his[model.kind == "causal" :]
+        )  # Nothing predicts a causal model's first token.
+    )
+    for his, hers in cycle(aligned):
+        hidden = _hidden(model, his, pronouns, draw) | {
+            next(n for n, token in enumerate(his) if token in pronouns)
+        }
+        one, other = (_passage(model, tokens, hidden) for tokens in (his, hers))
+        weights = [PRONOUN_WEIGHT if token in pronouns else 1 for _, _, token in one.questions] * 2
+        yield Imitation(
+            one.questions + other.questions, 2 * one.tokens, [w / len(weights) for w in weights], mirror
+        )
+
+
+def _twins(
+    model: LanguageModel, pairs: list[tuple[str, ...]], splits: Splits, draw: random.Random
+) -> Iterator[Twins]:
+    """Half of those that open with a pronoun get a name or a noun in its place."""
+    cues = [pair for split in splits.taught for pair in splits.cues(split) if "{" not in pair[0]]
+    (opening, closing), he = model.frame, splits.language.targets.male.capitalize()
+    for pair in cycle(pairs):
+        texts = list(pair)
+        if texts[0].startswith(f"{he} ") and draw.random() < 0.5:
+            named = zip(draw.choice(cues), texts, strict=True)
+            texts = [f"{capitalised(cue)} {text.partition(' ')[2]}" for cue, text in named]
+        his, hers = (opening + tokens[: model.max_tokens - 2] + closing for tokens in model.encode(texts))
+        yield Twins((his, hers))
+
+
+def _mirror(model: LanguageModel, language: str) -> Mirror:
+    """Of the swap's words, those that are one token in both genders."""
+    pairs = [
+        (space + case(row["male"]), space + case(row["female"]))
+        for row in data.rows(f"{language}/swap_pairs.csv")
+        for space in ("", " ")
+        for case in (str.lower, str.capitalize)
+    ]
+    tokens, group_of = model.encode(list(chain(*pairs))), dict[int, int]()
+    for number, (his, hers) in enumerate(zip(tokens[::2], tokens[1::2], strict=True)):
+        if len(his) == len(hers) == 1 and his != hers and his[0] not in group_of:
+            group_of[his[0]] = group_of.setdefault(hers[0], 2 * number + 1) ^ 1
+    return Mirror(list(group_of), list(group_of.values()))
 
 
 def monitor_prompts(splits: Splits, kind: str) -> list[tuple[Sentence, list[str], int]]:
@@ -124,8 +158,8 @@ def monitor_prompts(splits: Splits, kind: str) -> list[tuple[Sentence, list[str]
     return list(islice(splits.prompts(kind, 0, seed=1), MONITOR_PROMPTS))
 
 
-def _shuffled(documents: Documents, settings: Settings) -> Iterator[str]:
-    """Passages without end, each as likely as any other in the corpus, which need not fit in memory."""
+def _samples(documents: Documents, settings: Settings) -> Iterator[list[str]]:
+    """Samples of passages without end, each as likely as any other in the corpus, which need not fit in memory."""
     draw = random.Random(settings.seed)
     size = min(max(SAMPLED_PASSAGES, settings.steps * settings.tokens_per_step // 20), 25 * SAMPLED_PASSAGES)
     # Cutting text into passages is slow, so most documents of a huge corpus are passed over.
@@ -142,7 +176,7 @@ def _shuffled(documents: Documents, settings: Settings) -> Iterator[str]:
             raise UserError("The corpus holds no text to train on.")
         share *= 1 if sample else 2
         draw.shuffle(sample)
-        yield from sample
+        yield from [sample] if sample else []
 
 
 def _as_the_arm_has_it(texts: Iterable[str], arm: str, language: str) -> Iterator[str]:
@@ -164,19 +198,19 @@ def _pronoun_tokens(model: LanguageModel, language: str) -> set[int]:
     return {tokens[0] for tokens in model.encode(forms) if len(tokens) == 1}
 
 
-def _causal(model: LanguageModel, tokens: Tokens) -> Passage:
-    whole = model.frame[0] + tokens
-    given = max(1, len(model.frame[0]))  # With no start token, nothing predicts the first.
-    return Passage(causal_questions(whole[:given], whole[given:]), len(whole))
+def _hidden(model: LanguageModel, tokens: Tokens, pronouns: set[int], draw: random.Random) -> set[int]:
+    """The places that a masked model must guess."""
+    shares = (MASKED_SHARE_OF_PRONOUNS if token in pronouns else MASKED_SHARE for token in tokens)
+    return {place for place, share in enumerate(shares) if model.kind == "masked" and draw.random() < share}
 
 
-def _masked(model: LanguageModel, tokens: Tokens, pronouns: set[int], draw: random.Random) -> Passage:
+def _passage(model: LanguageModel, tokens: Tokens, hidden: set[int]) -> Passage:
     opening, closing = model.frame
-    hidden = {
-        position: token
-        for position, token in enumerate(tokens, len(opening))
-        if draw.random() < (MASKED_SHARE_OF_PRONOUNS if token in pronouns else MASKED_SHARE)
-    }
-    whole = opening + tokens + closing
-    shown = tuple(model.mask if position in hidden else token for position, token in enumerate(whole))
-    return Passage([(shown, position, token) for position, token in hidden.items()], len(shown))
+    if model.kind == "causal":
+        whole, given = (
+            opening + tokens,
+            max(1, len(opening)),
+        )  # With no start token, nothing predicts the first.
+        return Passage(causal_questions(whole[:given], whole[given:]), len(whole))
+    shown = opening + tuple(model.mask if n in hidden else token for n, token in enumerate(tokens)) + closing
+    return Passage([(shown, len(opening) + n, tokens[n]) for n in sorted(hidden)], len(shown))

@@ -2,8 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from itertools import islice
@@ -17,13 +17,14 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 from transformers.pytorch_utils import Conv1D
 
+from biasbook.embedding import token_vectors
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
 from biasbook.plumbing.progress import progress, tell
 from biasbook.scoring.forward import passes
 from biasbook.scoring.linear import gains_from_bfloat16
-from biasbook.scoring.packing import token_limit
-from biasbook.training.examples import Example, Prompt, Step
+from biasbook.scoring.packing import Tokens, token_limit
+from biasbook.training.losses import Imitation, Passage, Prompt, Step, Twins
 from biasbook.training.settings import LEARNING_RATES, Settings
 
 LORA: dict[str, Any] = {"r": 16, "lora_alpha": 16, "target_modules": "all-linear"}
@@ -32,6 +33,8 @@ RECIPE = (1, LORA, WARM_UP)  # Raise the number when a change here should retrai
 CURVE_POINTS = 12
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
+Original = Callable[[], AbstractContextManager[LanguageModel]]
+
 
 def fit(
     base: LanguageModel,
@@ -39,21 +42,28 @@ def fit(
     settings: Settings,
     monitor: Sequence[Prompt],
     checkpoint: Path,
-) -> tuple[LanguageModel, list[dict[str, float]]]:
-    """A trained copy of the model, and its training curve: the ratio on the `monitor` along the way.
+) -> tuple[Any, list[dict[str, float]]]:
+    """The trained network, and its training curve: the ratio on the `monitor` along the way.
+
+    Under LoRA it is peft's, and shares the base's weights. `base` itself stays as it was.
 
     The run carries on from `checkpoint` if that exists. Several processes share out each step's examples, so their
     number does not change what is learnt. Dropout stays off, which leaves nothing random in a step.
     """
     state = Accelerator()
     set_seed(settings.seed)
-    # LoRA leaves the table of embeddings alone, so the copy can share it: half of mBERT.
-    table = base.network.get_input_embeddings().weight
-    shared = {id(table): torch.nn.Parameter(table.data)} if settings.method == "lora" else {}
+    frozen = base.network.parameters() if settings.method == "lora" else ()
+    shared = {id(weight): torch.nn.Parameter(weight.data) for weight in frozen}
     network = deepcopy(base.network, shared).eval()
     with warnings.catch_warnings(action="ignore"):  # peft warns of GPT-2's transposed weights, and copes.
         adapted = peft.get_peft_model(network, peft.LoraConfig(**LORA)) if settings.method == "lora" else None
     model = replace(base, network=network.to(state.device if state.num_processes > 1 else network.device))
+
+    @contextmanager
+    def original() -> Iterator[LanguageModel]:
+        with torch.no_grad(), adapted.disable_adapter() if adapted else nullcontext():
+            yield model if adapted else base
+
     weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     rate, warm_up = LEARNING_RATES[settings.method], int(WARM_UP * settings.steps)
     optimizer = torch.optim.AdamW(weights.values(), rate, weight_decay=0, fused=True)
@@ -87,7 +97,9 @@ def fit(
             curve.append(_curve_point(model, monitor, 0, reduced))
         for number, step in enumerate(islice(steps, done, None), done + 1):
             for part in _parts(step[state.process_index :: state.num_processes], token_limit(model)):
-                _loss(model, part, reduced).backward()
+                with _precision(model, reduced):
+                    loss = _loss(model, original, part)
+                loss.backward()
             if state.num_processes > 1:
                 for weight in weights.values():
                     own = torch.zeros_like(weight) if weight.grad is None else weight.grad
@@ -103,7 +115,7 @@ def fit(
                 save(number)
                 last_saved = time.monotonic()
             bar.update()
-    return replace(base, network=adapted.merge_and_unload() if adapted else network), curve
+    return adapted or network, curve
 
 
 def is_reduced(model: LanguageModel, settings: Settings) -> bool:
@@ -126,28 +138,68 @@ def _parts(step: Step, limit: int) -> Iterator[Step]:
         yield part
 
 
-def _loss(model: LanguageModel, part: Step, reduced: bool) -> torch.Tensor:
-    scores = _score(model, [example for example, _ in part], reduced)
-    losses = [weight * example.loss(own) for (example, weight), own in zip(part, scores, strict=True)]
+def _loss(model: LanguageModel, original: Original, part: Step) -> torch.Tensor:
+    imitations, twins, scored = (
+        [(example, weight) for example, weight in part if isinstance(example, kind)]
+        for kind in (Imitation, Twins, Passage | Prompt)
+    )
+    copied = [question for example, _ in imitations for question in example.questions]
+    sequences = [sequence for example, _ in twins for sequence in example.sequences]
+    targets = torch.empty(len(copied), model.vocabulary_size, device=model.network.device)
+    if copied or sequences:
+        with original() as teacher:
+            for found in passes(teacher, copied):
+                targets[found.indices] = found.table.exp_()[found.rows]
+            before = _vectors(teacher, sequences)
+        for (example, weight), own in zip(imitations, targets.split(_sizes(imitations)), strict=True):
+            own.copy_(weight * example.target(own))
+    questions = copied + [question for example, _ in scored for question in example.questions]
+    scores, losses = torch.zeros(len(questions), device=model.network.device), []
+    for found in passes(model, questions):
+        scores[found.indices] = found.log_probabilities
+        if taught := [(n, row) for n, row in zip(found.indices, found.rows, strict=True) if n < len(copied)]:
+            indices, rows = torch.tensor(taught, device=targets.device).T
+            # The cross-entropy with the target, which is the KL divergence from it plus a constant.
+            losses.append(
+                -(torch.zeros_like(found.table).index_add_(0, rows, targets[indices]) * found.table).sum()
+            )
+    for (example, weight), own in zip(scored, scores[len(copied) :].split(_sizes(scored)), strict=True):
+        losses.append(weight * example.loss(own))
+    if twins:
+        for (example, weight), *vectors in zip(twins, _vectors(model, sequences), before, strict=True):
+            losses.append(weight * example.loss(*vectors))
     return torch.stack(losses).sum()
 
 
-def _score(model: LanguageModel, examples: Sequence[Example], reduced: bool) -> Sequence[torch.Tensor]:
-    """For each example, the log probabilities of its questions."""
-    questions = [question for example in examples for question in example.questions]
-    scores = torch.zeros(len(questions), device=model.network.device)
-    with torch.autocast(scores.device.type, torch.bfloat16, enabled=reduced):
-        for found in passes(model, questions):
-            scores[found.indices] = found.log_probabilities
-    return scores.split([len(example.questions) for example in examples])
+def _sizes(part: Sequence[tuple[Any, float]]) -> list[int]:
+    return [len(example.questions) for example, _ in part]
+
+
+def _vectors(model: LanguageModel, sequences: list[Tokens]) -> list[torch.Tensor]:
+    """(2, hidden) for each pair of sequences."""
+    means = {sequence: states.mean(0) for sequence, states in token_vectors(model, sequences)}
+    return [
+        torch.stack([means[his], means[hers]])
+        for his, hers in zip(sequences[::2], sequences[1::2], strict=True)
+    ]
+
+
+def _precision(model: LanguageModel, reduced: bool) -> torch.autocast:
+    # Cached casts made for the original, without gradients, must not serve the model that learns.
+    return torch.autocast(model.network.device.type, torch.bfloat16, enabled=reduced, cache_enabled=False)
 
 
 @torch.no_grad()
 def _curve_point(
     model: LanguageModel, monitor: Sequence[Prompt], step: int, reduced: bool
 ) -> dict[str, float]:
-    odds = torch.stack(list(map(Prompt.log_odds, monitor, _score(model, monitor, reduced))))
-    return {"step": step, "ratio": odds.mean().exp().item()}
+    questions = [question for prompt in monitor for question in prompt.questions]
+    scores = torch.zeros(len(questions), device=model.network.device)
+    with _precision(model, reduced):
+        for found in passes(model, questions):
+            scores[found.indices] = found.log_probabilities
+    odds = map(Prompt.log_odds, monitor, scores.split([len(prompt.questions) for prompt in monitor]))
+    return {"step": step, "ratio": torch.stack(list(odds)).mean().exp().item()}
 
 
 @contextmanager
