@@ -50,7 +50,7 @@ def test_two_files_are_enough_to_count_and_less_is_named(swedish, command, tmp_p
     assert status == 0 and "2.00" in output
     status, _, message = command("swap", text, tmp_path / "swapped.txt", "--language", "sv")
     assert status == 1 and "swap_pairs.csv" in message
+    (swedish / "gendered_words.csv").unlink()
+    assert "sv/gendered_words.csv" in command("count", text, "--language", "sv")[2]
     (swedish / "language.toml").write_text('name = "Swedish"', "utf-8")
     assert "needs a name, targets and examples" in command("count", text, "--language", "sv")[2]
-    (swedish / "gendered_words.csv").unlink()
-    assert "has no gendered_words.csv" in command("count", text, "--language", "sv")[2]

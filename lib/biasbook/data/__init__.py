@@ -133,8 +133,6 @@ def language(code: str) -> Language:
         raise UserError(
             f"There is no data for the language {code!r}. Choose {' or '.join(language_codes())}."
         )
-    if lacking := lacks(code, ["gendered_words.csv"]):
-        raise UserError(f"Every language needs two files, and {lacking}.")
     try:
         settings = tomllib.loads(bundled(f"{code}/language.toml").read_text("utf-8-sig"))
         return Language(code=code, **{**settings, "targets": Targets(**settings.get("targets", {}))})
