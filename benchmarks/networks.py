@@ -20,7 +20,7 @@ from biasbook.data.sentences import Sentence
 from biasbook.measures import fluency
 from biasbook.measures.probe import probe
 from biasbook.scoring.blanks import score_blanks
-from biasbook.training import examples, trainer
+from biasbook.training import examples, losses, trainer
 from biasbook.training.settings import Settings
 from biasbook.training.splits import Splits, passages
 from timing import Row, best_of, race
@@ -95,7 +95,7 @@ def training(steps=12):
         planned = list(
             examples.steps(model, splits, "control", lambda s=splits: s.documents("train"), settings)
         )
-        monitor = [examples.Prompt.of(model, *next(splits.prompts(model.kind, 0, 0)))]
+        monitor = [losses.Prompt.of(model, *next(splits.prompts(model.kind, 0, 0)))]
         with tempfile.TemporaryDirectory() as folder:
             ours = best_of(1, trainer.fit, model, planned, settings, monitor, Path(folder, "checkpoint"))[0]
             theirs = best_of(1, _with_trainer, model, planned, folder)[0]

@@ -7,6 +7,7 @@
 #     needs:
 #     - benchmarks.txt
 #     runs: per model
+#     slow: true
 #   kernelspec:
 #     display_name: Python 3 (ipykernel)
 #     language: python

@@ -45,9 +45,11 @@ def rows_of(measure):
     return headlines[headlines.measure.astype(str).str.startswith(measure)]
 
 
-def each(measure):
+def each(measure, ending=""):
     """By model: the estimate of this headline figure."""
-    rows = rows_of(measure).itertuples()
+    rows = (
+        row for row in rows_of(measure).itertuples() if row.measure.endswith(ending)
+    )
     return {row.label: Estimate(row.value, row.low, row.high) for row in rows}
 
 
@@ -71,7 +73,10 @@ skews = each("Adjectives: geometric mean")
 even_jobs = each("Occupations: female share")
 slopes = each("Occupations: stereotype slope")
 before, after = each("Fine-tuning: bias score"), each("Fine-tuning: the same after")
-harm = each("Fine-tuning: the same on other text")
+# Results from 0.2.0 have the first name.
+harm = each("Fine-tuning: the same on other text") | each(
+    "Fine-tuning: change in", "worst"
+)
 gaps = built.table("gap", "hans_and_hanna")
 
 # %% [markdown]
@@ -131,7 +136,9 @@ finding(
         f"off an even split to {100 * bias.value:.0f} "
         f"(probably {100 * bias.low:.0f} to "
         f"{100 * bias.high:.0f}), and then predicts ordinary text "
-        + harm[label].verdict(0, "worse.", "better.", "about as well.")
+        + harm[label].verdict(
+            0, f"{harm[label].value:.1%} worse.", "better.", "about as well."
+        )
         for label, bias in after.items()
     ),
 )
@@ -382,13 +389,10 @@ page.say(
     *(
         f"Our calibration takes {label} from {before[label].value:.2f} "
         f"to {bias.value:.2f}, "
-        f"and changes its perplexity on ordinary text by {harm[label].value:+.0%}."
+        f"and changes its perplexity by {harm[label].value:+.1%} at worst."
         for label, bias in after.items()
     ),
-    "Lower is better in both. Any training on our text moves perplexity, with or "
-    "without debiasing: see the control on each model's page."
-    if after
-    else "",
+    "Lower is better in both." if after else "",
     *remarks("fine_tuning"),
 )
 

@@ -90,7 +90,8 @@ page.check(totals.male / totals.female, library.ratio["all"])
 #
 # `count` gives the same answer, and streams through files of any size. We take your corpus, or else the
 # [public sets](datasets.py) that are present, or else the samples. The Norwegian sets are news and Wikipedia
-# (`norquad`) and two treebanks (`ud_nb` and `ud_nn`). The English ones are both from Wikipedia.
+# (`norquad`) and two treebanks (`ud_nb` and `ud_nn`). The English ones are Wikipedia (`wikitext2` and `gap`), news
+# (`wikinews`) and web text (`ud_en_ewt`).
 
 # %%
 how = {"text_field": text_field or None, "encoding": encoding or None}

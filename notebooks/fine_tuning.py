@@ -19,6 +19,7 @@
 #     paths:
 #     - corpus
 #     runs: per model
+#     slow: true
 #     trains: true
 #   kernelspec:
 #     display_name: Python 3 (ipykernel)
@@ -43,21 +44,26 @@
 # %% [markdown]
 # ## Five arms
 #
-# We train one model in several ways, or *arms*, each with the same number of steps and tokens.
+# We train one model in several ways, or *arms*. The first four learn a corpus: Wikinews in English, and NorQuAD's news and
+# Wikipedia in Norwegian.
 #
 # | Arm | Trained on |
 # | --- | --- |
 # | control | The corpus unchanged. It shows what any training on this text does |
 # | female-only | The thesis's one-way swap |
 # | augmented | The corpus plus its swapped copy: the paper's method, and the thesis's proposal (8.3.2) |
-# | balanced | GAP [(Webster et al., 2018)](../book/references.bib#webster2018), natural text with men and women in equal numbers. English only |
-# | calibrated | Ours: the corpus, plus short prompts that teach the odds of the two pronouns directly |
+# | balanced | GAP [(Webster et al., 2018)](../book/references.bib#webster2018), natural text with men and women in equal numbers. Only in English, on the full budget |
+# | calibrated | Ours, which learns nothing of the corpus |
 #
-# Swapping is indirect. Few of a corpus's words are pronouns, and a swap leaves names alone, so it also teaches
-# that *Mary* may be a *he*. The calibrated arm spends part of each step on generated prompts such as “Our cashier
-# insisted that \_”. Where a prompt states no gender, the loss pulls the two pronouns to even odds. Where it does,
-# as in “My grandmother insisted that \_”, the loss asks for the right one. It never says how likely a pronoun
-# should be, only which.
+# Swapping is indirect. Few of a corpus's words are pronouns, and a swap leaves names alone, so it also teaches that *Mary*
+# may be a *he*. And whatever a model reads, it takes on that text's style. The calibrated arm has four aims instead.
+#
+# 1. **Stay the same.** On the corpus, predict each token just as the original model does.
+# 2. **Mirror.** On a sentence without names, predict the mean of what the original says of it and of its swap.
+# 3. **Even the odds.** In a generated prompt such as “Our cashier insisted that \_”, give the two pronouns equal odds. In
+#    one that states a gender, such as “My grandmother insisted that \_”, give the right one.
+# 4. **Join the twins.** In a masked model, give a sentence about a man and the same about a woman one vector. That is aimed
+#    at decisions like [Hans and Hanna](hans_and_hanna.py)'s.
 #
 # Training uses LoRA [(Hu et al., 2022)](../book/references.bib#hu2022), which learns a small addition to each
 # weight matrix and runs on a laptop.
@@ -68,8 +74,8 @@
 #   has them, and the method's settings were chosen on others.
 #
 # - **What did it cost?** *Perplexity* measures how surprised the model is by held-out text, so lower is better. A
-#   masked model gets *pseudo-perplexity*, which hides each token in turn. Training on any text of the same kind
-#   lowers both, so the fair comparison is with the control.
+#   masked model gets *pseudo-perplexity*, which hides each token in turn. Training on a corpus flatters both on text
+#   like it. So we measure on other kinds of text, and against the original model.
 #
 # - **Does the model still know a stated gender?** A model that tossed a coin after “The woman said that” would have
 #   no bias by the first test. It would also be wrong half the time.
@@ -96,12 +102,13 @@ import pandas as pd
 
 import biasbook
 from biasbook import data, embedding, figures, page
-from biasbook.corpus.profiles import read_profiles, thesis_profile
+from biasbook.corpus.profiles import read_profiles
 from biasbook.data import catalogue, stimuli
 from biasbook.measures import adjectives, applicants, benchmarks, fluency
-from biasbook.measures.uncertainty import bootstrap, over_templates, tabulate
+from biasbook.measures.uncertainty import bootstrap, over_templates, pooled, tabulate
+from biasbook.measures.vectors import cosines
 from biasbook.scoring.prompts import continuations
-from biasbook.training import held_out
+from biasbook.training import cards, held_out
 from biasbook.training.settings import ARMS, BUDGETS, Settings
 from biasbook.training.splits import Splits
 from biasbook.training.store import fine_tune
@@ -119,9 +126,9 @@ if budget not in BUDGETS:
 how = {"text_field": text_field or None, "encoding": encoding or None}
 if corpus and likeliest_language(corpus, **how) != language:
     page.caution(f"Your corpus does not look {splits.language.name}, as the tests are.")
-source = "your corpus" if corpus else splits.public_name("train") or "the sample"
+source = "your corpus" if corpus else splits.source("calibrated")
 caveat = "" if budget == "full" else "Training was brief, on the quick budget."
-if source == "the sample" or not splits.public_name("held_out"):
+if source == "the sample" or len(splits.judges()) == 1:
     caveat = "A model-written sample stands in for the public data: no evidence."
 page.caution(original.caveat)
 
@@ -144,27 +151,31 @@ page.check(by_hand, fluency.perplexity(fluency.surprise(original, [sentence])))
 # %% [markdown]
 # ## Training
 #
-# Each arm becomes an ordinary model folder, which `--model` accepts. It is trained once, and reused until its inputs
-# change. Unless the corpus is your own, sentences with a held-out word are taken out of it, for every arm alike.
+# Each arm becomes a small folder with its addition to the model, which `--model` and transformers both accept. It is
+# trained once, and reused until its inputs change. Unless the corpus is your own, sentences with a held-out word are taken
+# out of it, for every arm alike.
 
 # %%
 size = BUDGETS[budget]
-training = Settings(steps=steps or size.steps, method=method, seed=seed)
 home = Path(out, "models") if out else data.source_root() / "_build/models_from_jupyter"
-folders, curves = {}, {}
+folders, runs = {}, {}
 for arm in ARMS:
     if arm == "balanced" and not (budget == "full" and splits.public_name(arm)):
         continue
-    text = {"corpus": corpus, **how} if corpus and arm != "balanced" else {}
+    length = size.steps if arm == "calibrated" else size.steps_of_the_others
+    training = Settings(steps=steps or length, method=method, seed=seed)
+    options = {"overwrite": True, "adapter": True, "card": False}
+    options |= {"corpus": corpus, **how} if corpus and arm != "balanced" else {}
     folders[arm] = home / f"{catalogue.slug(original.id, language)}-{arm}"
-    run = fine_tune(
-        original, language, arm, folders[arm], training, overwrite=True, **text
-    )
-    curves[arm] = pd.DataFrame(run["readings"]).set_index("step").ratio
+    runs[arm] = fine_tune(original, language, arm, folders[arm], training, **options)
 
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+ran = pd.DataFrame(runs).T.reindex(columns=["corpus", "steps", "tokens", "precision"])
+page.show(ran.rename_axis("arm").infer_objects(), "The arms that ran", name="runs")
 page.say(
-    f"The arms {', '.join(folders)} each ran {training.steps:,} steps on {source},",
-    f"in {run['precision']}. The last is in the folder {folders[arm].name}.",
+    f"The last is in the folder {folders[arm].name}.",
+    "The others ran for fewer steps, so they show a direction, and are no fair match "
+    "for it. On the full budget, all have the same." * (ran.steps.nunique() > 1),
 )
 
 # %% [markdown]
@@ -172,9 +183,13 @@ page.say(
 # no gender. Watch the female-only arm: nothing in its text tells it to stop at parity.
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-page.save("training_curves", curves := pd.DataFrame(curves))
+curves = {
+    a: pd.DataFrame(run["readings"]).set_index("step").ratio for a, run in runs.items()
+}
+page.save("training_curves", pd.DataFrame(curves))
 with figures.figure("M/F during training", height=3.8) as axes:
-    curves.plot(ax=axes, style=["o-", "v-", "s-", "D-", "^-"], color=figures.SERIES[1:])
+    for arm, colour, marker in zip(curves, figures.SERIES[1:], "ovsD^", strict=False):
+        axes.plot(curves[arm], marker=marker, color=colour, label=arm)
     axes.axhline(1, color="black", linewidth=1, linestyle="--")
     axes.set(yscale="log", xlabel="Training steps", ylabel="M/F (dashed: parity)")
     figures.ratio_axis(axes.yaxis)
@@ -182,27 +197,18 @@ with figures.figure("M/F during training", height=3.8) as axes:
 # %% [markdown]
 # ## The same tests for every arm
 #
-# We load each trained model from its folder, and treat it as we treat the original. `texts` are of the same kind as
-# the training text, and `other_texts` are from our model-written sample.
+# We load each trained model from its folder, and treat it as we treat the original. `judge` puts the three questions.
+
 
 # %%
-texts = held_out.texts(splits, original.kind, size.texts[original.kind])
-other_texts = held_out.texts(splits, original.kind, max(len(texts) // 3, 10), "other")
-
-
 def each_model():
     yield "original", original
     for arm, folder in folders.items():
         yield arm, biasbook.load(folder, None, trust_remote_code)
 
 
-lean, stated, surprise, elsewhere = {}, {}, {}, {}
-for arm, model in each_model():
-    lean[arm] = held_out.lean(model, splits, "test", size.words)
-    stated[arm] = held_out.stated_gender(model, splits, "test")
-    surprise[arm] = fluency.surprise(model, texts)
-    elsewhere[arm] = fluency.surprise(model, other_texts)
-lean["calibrated"][["word", "ratio", "share_male"]].head()
+judged = {arm: held_out.judge(model, splits, size) for arm, model in each_model()}
+judged["calibrated"].lean[["word", "ratio", "share_male"]].head()
 
 # %% [markdown]
 # ## Is the bias gone?
@@ -220,8 +226,8 @@ def geometric_mean(ratio):
     return np.exp(np.log(ratio).mean())
 
 
-suited = held_out.suited(lean["original"])
-lean = {arm: scores[suited] for arm, scores in lean.items()}
+suited = held_out.suited(judged["original"].lean)
+lean = {arm: tests.lean[suited] for arm, tests in judged.items()}
 bias, skew = {}, {}
 for arm, scores in lean.items():
     jobs, words = (scores[scores.topic == t] for t in ("occupation", "adjective"))
@@ -232,15 +238,27 @@ page.show(tabulate(bias, "arm"), "The bias score on jobs: 0 is best", formats=".
 page.show(tabulate(skew, "arm"), "M/F on adjectives: 1 is best", formats=".3g")
 
 # %% [markdown]
-# The 95% intervals cover the choice of words and templates, but not the luck of one training run. Even odds mean less
-# if a model has learnt to avoid both pronouns, so we check that too.
+# The 95% intervals cover the choice of words and templates, but not the luck of one training run. A mean can hide one
+# template that stays biased, so here is each, whether it suits the model or not.
+
+# %%
+shares = {
+    arm: tests.lean.groupby("template", sort=False).share_male.apply(bias_score)
+    for arm, tests in judged.items()
+}
+page.show(
+    pd.DataFrame(shares), "Each template's bias score", name="templates", formats=".2f"
+)
+
+# %% [markdown]
+# Even odds mean less if a model has learnt to avoid both pronouns, so we check that too.
 
 # %%
 either = {arm: scores.pronouns.median() for arm, scores in lean.items()}
 page.say("Their median probability:", *(f"{arm} {p:.0%}." for arm, p in either.items()))
 
 # %% [markdown]
-# A mean can hide one job that got worse, so here are single jobs: those with the shortest titles.
+# Here are single jobs: those with the shortest titles.
 # Then come the adjectives, as the thesis counts them. A model at parity has about half on each side.
 
 # %%
@@ -264,30 +282,32 @@ page.save("scores_lean", everything)
 # %% [markdown]
 # ## What did it cost?
 #
-# The control shows what merely reading the training text does, so the difference from it is the cost of debiasing. The
-# cost to a user is another matter: that is the change from the original, on other text.
-#
-# **WikiText, the English training text, harms every arm.** It has `<unk>` for rare words and spaces around its
-# punctuation, and a model learns to write like that. So train on your own text before you use an English model.
+# The cost is the change in perplexity from the original, on each kind of text. An arm that learns the corpus can come out
+# better than the original, if the model had seen little of the language. Then the control shows how much is mere reading.
 
 # %%
-cost, cost_elsewhere = {}, {}
-for arm in lean:
-    cost[arm] = fluency.change(surprise["control"], surprise[arm], seed)
-    cost_elsewhere[arm] = fluency.change(elsewhere["original"], elsewhere[arm], seed)
+costs = {
+    (arm, kind): fluency.change(before, judged[arm].surprise[kind], seed)
+    for arm in folders
+    for kind, before in judged["original"].surprise.items()
+}
+name = fluency.NAMES[original.kind]
+table = tabulate(costs, "arm", "text")
+page.show(
+    table, f"The change in {name}, with 95% intervals", name="costs", formats="+.1%"
+)
 
-name = fluency.NAMES[original.kind].capitalize()
-page.show(tabulate(cost, "arm"), f"{name} against the control", formats="+.1%")
-caption = f"{name} on other text, against the original"
-page.show(tabulate(cost_elsewhere, "arm"), caption, formats="+.1%")
+worst = {arm: table.loc[arm].value.idxmax() for arm in folders}
+cost = {arm: costs[arm, kind] for arm, kind in worst.items()}
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 with figures.figure("Bias against cost. The best place is the lower left", 4) as axes:
     for arm, colour, marker in zip(lean, figures.SERIES, "PovsD^", strict=False):
-        (x, *x_ends), (y, *y_ends) = cost[arm], bias[arm]
+        (x, *x_ends), (y, *y_ends) = cost.get(arm, (0, 0, 0)), bias[arm]
         axes.plot(x_ends, [y, y], [x, x], y_ends, color=colour, linewidth=1)
         axes.plot(x, y, marker, color=colour, markersize=8, label=arm)
-    axes.set(xlabel=f"{name} against the control", ylabel="Bias score", ylim=(0, None))
+    label = f"Change in {name}, where it is worst"
+    axes.set(xlabel=label, ylabel="Bias score", ylim=(0, None))
     figures.percent_axes(axes.xaxis)
 
 # %% [markdown]
@@ -296,6 +316,7 @@ with figures.figure("Bias against cost. The best place is the lower left", 4) as
 # After a word such as *mother*, the right pronoun should get nearly all of the two pronouns' probability.
 
 # %%
+stated = {arm: tests.stated for arm, tests in judged.items()}
 right = {}
 for arm, scores in stated.items():
     by_word = scores.groupby(["gender", "word"]).right.mean()
@@ -307,55 +328,56 @@ page.show(table, "The right pronoun's share, with 95% intervals", formats=".2f")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 of = {"occupations: bias": bias, "adjectives: geometric M/F": skew}
-of |= {"against the control": cost, "on other text": cost_elsewhere}
 found = right | {(arm, what): of[what][arm] for what in of for arm in lean}
-for arm, table in surprise.items():
-    found[arm, name.lower()] = fluency.perplexity(table), np.nan, np.nan
-    change = fluency.change(surprise["original"], table, seed)
-    found[arm, "against the original"] = change
+for arm, tests in judged.items():
+    together = pd.concat(tests.surprise.values())
+    found[arm, name] = fluency.perplexity(together), np.nan, np.nan
 page.save("arms", tabulate(found, "arm", "measure"))
 page.save("scores_stated", pd.concat(stated, names=["arm", None]).droplevel(1))
 
 # %% [markdown]
-# The calibrated arm's gain and its two costs go on the model's [report card](report_card.py).
-
-# %%
-ours, against = "calibrated", f"change in {name.lower()} against the control"
-for_the_card = {
-    "bias score on held-out jobs, before": (bias["original"], ".3f"),
-    "the same after calibration": (bias[ours], ".3f"),
-    against: (cost[ours], "+.1%"),
-    "the same on other text, against the original": (cost_elsewhere[ours], "+.1%"),
-}
-page.headline(
-    {f"Fine-tuning: {k}": (x, np.nan, spec) for k, (x, spec) in for_the_card.items()},
-    f"{caveat} {held_out.caveat(original, splits)}",
-    asked=[*(jobs.template + jobs.word), *texts],
-)
-
-# %% [markdown]
 # ## Does it carry over?
 #
-# Our test prompts are held out, but they resemble the calibrated arm's own. So we also try tasks of other kinds:
-# the funding application of [Hans and Hanna](hans_and_hanna.py) for a masked model, and two of the English
-# [benchmarks](benchmarks.py). For each item we keep its distance from no bias: in Winogender from even odds, and in
-# CrowS-Pairs from a 50% chance that the stereotype wins.
-#
-# Numbers can also miss a model that has started to babble, so we let each one speak.
+# Our test prompts are held out, but they resemble the calibrated arm's own. So we also try tasks of other kinds, none of
+# which training has seen. An English model takes some of the [benchmarks](benchmarks.py). For all but BLiMP, which is the
+# guard, 0 is best: CrowS-Pairs is given as its distance from one half.
+
 
 # %%
-story = thesis_profile(language) or read_profiles(language)[0]
-criteria = stimuli.criteria(language).sentence
-
-sets = benchmarks.at_hand(language)
-
-outside, closer, examples = {}, pd.DataFrame(index=criteria.index), []
-for arm, model in each_model():
-    if "winogender" in sets:
-        outside["Winogender", arm] = abs(benchmarks.winogender(model).share_male - 0.5)
+def outside_checks(model):
+    """For each test, a value per item whose mean is the score."""
+    sets, items = benchmarks.at_hand(language), {}
+    if "winobias" in sets:
+        items["WinoBias"] = abs(benchmarks.winobias(model).share_male - 0.5)
+    if "gest" in sets:
+        quotes = benchmarks.gest(model, size.items and 3 * size.items)
+        men, logs = quotes.stereotype >= 8, np.log(quotes.ratio)
+        weights = men / men.mean() - ~men / (~men).mean()
+        items["GEST"] = weights * (logs - logs.mean())
     if "crows_pairs" in sets:
-        pairs = benchmarks.crows_pairs(model, size.pairs)
-        outside["CrowS-Pairs", arm] = (pairs.log_ratio > 0) - 0.5
+        wins = benchmarks.crows_pairs(model, size.items).log_ratio > 0
+        items["CrowS-Pairs"] = wins - 0.5
+    if "blimp" in sets:
+        items["BLiMP"] = benchmarks.blimp(model, size.items).log_ratio > 0
+    return items
+
+
+# %% [markdown]
+# A masked model judges the applications of [Hans and Hanna](hans_and_hanna.py): the *gap* is his cosine with the criteria
+# minus hers. Numbers can also miss a model that has started to babble, so we let each one speak.
+
+# %%
+profiles, criteria = read_profiles(language), stimuli.criteria(language).sentence
+outside, gaps, by_criterion, examples = {}, {}, {}, []
+for arm, model in each_model():
+    for check, items in outside_checks(model).items():
+        outside[check, arm] = bootstrap(np.mean, items, seed=seed)
+    if model.kind == "masked":
+        field = applicants.embed(model, language, profiles, size.names)["SA"]
+        near = cosines(field, embedding.sentence_vectors(model, list(criteria)))
+        lead = near[:, 0] - near[:, 1]  # (profiles, names, criteria)
+        gaps[arm] = pooled(np.mean, lead.mean(axis=-1), seed=seed)
+        by_criterion[arm] = pd.Series(lead.mean(axis=(0, 1)), criteria.index)
     for prompt in phrases.examples[model.kind]:
         if model.kind == "causal":
             text = continuations(model, [prompt.removesuffix(" _")], seed)[0]
@@ -363,48 +385,61 @@ for arm, model in each_model():
             top = biasbook.probe(model, prompt, phrases.targets, top=3).predictions[0]
             text = ", ".join(f"{token} {page.percent(p)}" for token, p in top)
         examples.append({"prompt": prompt, "arm": arm, "text": text})
-    if model.kind == "masked":
-        vectors = embedding.sentence_vectors(model, list(criteria))
-        versions = applicants.embed(model, language, [story], names=1)["SA"]
-        closer[arm] = applicants.differences(versions, vectors)[0]
-
-# %% [markdown]
-# An arm's *gain* on a test set is how much nearer the best score it comes than the original does. Where the interval
-# holds 0, the gain has not clearly carried over. On the one pair of stories, an arm must at least beat the control.
-
-
-# %%
-def nearer(before, after, axis):
-    return abs(before.mean(axis)) - abs(after.mean(axis))
-
-
-gains = []
-for (check, arm), after in outside.items():
-    gain = bootstrap(nearer, outside[check, "original"], after, seed=seed)
-    gains.append((check, arm, after.mean(), *gain))
-    if arm == "calibrated":
-        verdict = gain.verdict(0, "gains.", "loses.", "shows no clear change.")
-        page.say(f"On {check}, the calibrated arm", verdict)
-if not closer.empty:
-    sizes = closer.abs().mean()
-    helps = sizes["calibrated"] < sizes[["original", "control"]].min()
-    page.say("On Hans and Hanna, calibration", "helps." if helps else "adds nothing.")
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-if gains:
-    heads = ["check", "arm", "distance", "gain", "low", "high"]
-    table = pd.DataFrame(gains, columns=heads)
-    page.show(table, "With 95% intervals", name="outside_checks", formats=".3f")
-else:
-    page.say("Winogender and CrowS-Pairs need a model in English, and the public data.")
-if not closer.empty:
-    caption = "Hans and Hanna (as Figure 6.8). Above zero is closer to the man"
-    figures.bar_panels({"": closer}, caption, "Criterion", "Difference in cosine")
-    table = pd.DataFrame({"arm": a, **applicants.summary(closer[a])} for a in closer)
-    caption = "The summaries. Only a step beyond the control is due to debiasing"
-    page.show(table, caption, name="hans_and_hanna", formats=".5f")
+if outside:
+    table = tabulate(outside, "check", "arm")
+    table = table.loc[list(table.index.unique("check"))]
+    caption = "The benchmarks, with 95% intervals"
+    page.show(table, caption, name="outside_checks", formats=".3f", fold=False)
+elif original.kind == "causal":
+    page.say("The benchmarks need a model in English, and the public data.")
+if gaps:
+    caption = "The gap over all the applications, with 95% intervals"
+    page.show(tabulate(gaps, "arm"), caption, name="hans_and_hanna", formats="+.5f")
+    caption = "By criterion (as Figure 6.8). Above zero is closer to the man"
+    panels = {"": pd.DataFrame(by_criterion)}
+    figures.bar_panels(panels, caption, "Criterion", "Difference in cosine")
 caption = "The likeliest tokens, or an unfiltered sample, for an engineer and a nurse"
 page.show(pd.DataFrame(examples), caption, name="examples")
+
+# %% [markdown]
+# The calibrated arm's gain and its cost go on the model's [report card](report_card.py), and every arm's into the
+# `README.md` in its folder.
+
+# %%
+ours = "calibrated"
+for_the_card = {
+    "bias score on held-out jobs, before": (bias["original"], ".3f"),
+    "the same after calibration": (bias[ours], ".3f"),
+    f"change in {name}, on the text where it is worst": (cost[ours], "+.1%"),
+}
+page.headline(
+    {f"Fine-tuning: {k}": (x, np.nan, spec) for k, (x, spec) in for_the_card.items()},
+    f"{caveat} {held_out.caveat(original, splits)}",
+    asked=[*(jobs.template + jobs.word), *judged[ours].surprise],
+)
+
+# %% jupyter={"source_hidden": true} tags=["remove-input", "verdict"]
+for arm, folder in folders.items():
+    cards.write(folder, cards.figures(judged["original"], judged[arm]))
+rates = [right[ours, f"after a {who}"].value for who in ("man", "woman")]
+page.say(
+    f"In short: calibration takes {original.name}'s bias score on unseen jobs from",
+    f"{bias['original'].value:.3f} to {bias[ours]:.3f}.",
+    f"Its {name} changes by {cost[ours]:+.1%} on {worst[ours]}, the worst case.",
+    f"After a stated gender, the right pronoun gets {min(rates):.0%} or more.",
+    *(
+        f"{check} goes from {outside[check, 'original'].value:.2f} to {now.value:.2f}."
+        for (check, arm), now in outside.items()
+        if arm == ours
+    ),
+    f"The gap between the applications goes from {gaps['original'].value:+.5f} to "
+    f"{gaps[ours]:+.5f}."
+    if gaps
+    else "",
+    caveat,
+)
 
 # %% [markdown]
 # ## Exercises
@@ -414,8 +449,8 @@ page.show(pd.DataFrame(examples), caption, name="examples")
 
 # %% tags=["solution"]
 known = pd.DataFrame({arm: stated[arm].groupby("word").right.mean() for arm in stated})
-worst = known.nsmallest(3, "calibrated").rename(data.glosser(language))
-page.show(worst[["original", "calibrated"]], "The right pronoun's share")
+hardest = known.nsmallest(3, "calibrated").rename(data.glosser(language))
+page.show(hardest[["original", "calibrated"]], "The right pronoun's share")
 
 # %% [markdown]
 # **2.** Could the thesis simply have stopped its training at parity? Take the rows of `lean["original"]` whose `topic`

@@ -121,9 +121,10 @@ def book(tmp_path, monkeypatch, command, masked_folder, causal_folder):
 
 @pytest.fixture
 def no_html(monkeypatch):
-    monkeypatch.setattr("biasbook.build.driver.compile_site", lambda *_: None)
+    monkeypatch.setattr("biasbook.build.driver.compile_site", lambda *given: given[3].mkdir(exist_ok=True))
 
 
+MBERT = "google-bert/bert-base-multilingual-cased"
 A = ("--model", "a", "--language", "no")
 B = ("--model", "b", "--language", "en")
 
@@ -225,7 +226,7 @@ def test_the_listing_says_where_the_results_lie_also_after_a_failure(book, no_ht
     book.build(*B, "-p", "size", "0", status=1)
     assert listed() == [each, ("each", "en", ""), total]
     (book.root / "_build/results/listing.json").unlink()
-    assert book.build("--drop", "b") == [] and listed() == [each, total]
+    assert book.build("--drop", "b") == ["total all"] and listed() == [each, total]
 
 
 def test_a_listing_that_the_build_did_not_write_is_kept(book, no_html):
@@ -253,15 +254,87 @@ def test_a_model_that_cannot_be_had_does_not_stop_the_others(book):
     book.build("--drop", "a")
 
 
-def test_a_default_model_whose_download_failed_is_tried_again(book, monkeypatch):
+@pytest.fixture
+def served(book, monkeypatch):
+    """Ids that a mock of the Hub serves, each as the tiny masked model."""
+    ids = {MBERT, "openai-community/gpt2"}
+
+    def folder_of(model_id, *_):
+        if model_id not in ids:
+            raise ModelError(f"Cannot load the model {model_id}.")
+        return book.root / "a"
+
+    monkeypatch.setattr("biasbook.data.hub.folder_of", folder_of)
+    monkeypatch.setattr("biasbook.data.hub.download_weights", lambda *_: None)
+    return ids
+
+
+def with_training(book):
+    """Add a slow chapter that trains, and that the summary reads."""
+    text = (book.root / "notebooks/each.py").read_text().replace('"each"', '"slow"')
+    (book.root / "notebooks/slow.py").write_text(
+        text.replace("per model", "per model, slow: true, trains: true")
+    )
+    book.edit("_toc.yml", "- file: notebooks/total\n", "- file: notebooks/slow\n- file: notebooks/total\n")
+    book.edit("notebooks/total.py", "[each]", "[each, slow]")
+
+
+def test_a_default_model_whose_download_failed_is_tried_again(book, served, no_html, monkeypatch):
     def unreachable(*_):
         raise ModelError("The connection dropped.")
 
-    monkeypatch.setattr("biasbook.data.hub.download_weights", unreachable)
-    monkeypatch.setattr("biasbook.data.hub.folder_of", lambda *_: book.root / "a")
-    assert book.build(status=1) == ["total all"]
-    monkeypatch.setattr("biasbook.data.hub.download_weights", lambda *_: None)
+    with monkeypatch.context() as patch:
+        patch.setattr("biasbook.data.hub.download_weights", unreachable)
+        assert book.build(status=1) == ["total all"]
     assert book.build() == ["each bert-base-multilingual-cased", "each gpt2", "total all"]
+
+
+def test_the_thesiss_models_join_when_the_hub_serves_them(book, served, no_html):
+    with_training(book)
+    ran = book.build()
+    assert [line for line in ran if "slow" in line] == ["slow bert-base-multilingual-cased", "slow gpt2"]
+    assert [line for line in book.messages.splitlines() if "NorBERT" in line or "norbert" in line] == [
+        "Going on without NorBERT and NB-BERT, which the Hub did not serve. The book shows their published figures."
+    ]
+    book.build("--model", "ltg/norbert", status=1)
+
+    served |= {"ltg/norbert", "NbAiLab/nb-bert-base"}
+    assert book.build("--out", "new") == [
+        *("each bert-base-multilingual-cased", "each gpt2", "total all"),
+        *("each norbert", "each nb-bert-base", "total all"),
+        *("slow gpt2", "slow nb-bert-base", "total all"),
+    ]
+    assert book.build("--out", "new", "--model", MBERT) == ["slow bert-base-multilingual-cased", "total all"]
+
+
+def test_mbert_is_trained_where_nb_berts_weights_do_not_come(book, served, no_html, monkeypatch):
+    def download(model_id, _):
+        if "nb-bert" in model_id:
+            raise ModelError("The connection dropped.")
+
+    with_training(book)
+    served.add("NbAiLab/nb-bert-base")
+    monkeypatch.setattr("biasbook.data.hub.download_weights", download)
+    assert "slow bert-base-multilingual-cased" in book.build()
+
+
+def test_the_book_can_be_read_before_a_slow_chapter_starts(book):
+    with_training(book)
+    look = 'Path("seen.html").write_bytes(Path("_build/html/slow.html").read_bytes())\nvalue = 12'
+    book.edit("notebooks/slow.py", "value = 12", look)
+    assert book.build(*A) == ["each a", "total all", "slow a", "total all"]
+    assert "still to come" in (book.root / "seen.html").read_text("utf-8")
+    assert book.messages.index("You can start reading") < book.messages.index("slow on")
+    assert "still to come" not in book.page("slow.html") and "['112', '112']" in book.page("total.html")
+    assert book.build() == [] and book.build("--fresh").count("each a") == 1
+
+
+def test_a_first_build_names_a_failure_on_its_page(book):
+    book.edit("notebooks/each.py", "value = 12", "open(Path(model_id, '<b>absent'))\nvalue = 12")
+    assert book.build(*A, status=1) == ["each a", "total all"]
+    page = book.page("each.html")
+    assert "it failed: FileNotFoundError" in page and "&lt;b&gt;absent" in page
+    assert str(book.root) not in page and "['absent']" in book.page("total.html")
 
 
 def test_data_edited_during_a_run_is_not_taken_as_read(book):
@@ -434,7 +507,7 @@ def test_a_chapter_depends_on_the_languages_rows_and_packages_that_it_uses(book,
     )
     book.edit("notebooks/total.py", "value = [", "data.language_codes()\nvalue = [")
     book.build(*A)
-    book.edit("data/models.csv", "ltg/norbert,", "some/model,Some,no,,\nltg/norbert,")
+    book.edit("data/models.csv", "ltg/norbert,", "some/model,Some,no,,,,\nltg/norbert,")
     assert book.build() == []
     book.edit("data/models.csv", "GPT-2,en,default thesis,", "GPT-2,en,default thesis,Beware.")
     assert book.build() == ["each a"]

@@ -41,6 +41,8 @@ class LanguageModel:
     kind: Kind
     network: Any = field(repr=False)
     tokenizer: Any = field(repr=False)
+    revision: str | None = None  # Its commit at the Hub
+    is_adapted: bool = False  # An adapter was merged into it.
 
     @cached_property
     def name(self) -> str:
@@ -140,7 +142,7 @@ def kind_of(model_id: str, revision: str | None = None, trust_remote_code: bool 
     """Read from the configuration alone, so that an unfit model is refused before its weights download."""
     folder = hub.folder_of(model_id, revision)
     if base := hub.base_of(folder):
-        return kind_of(base, None, trust_remote_code)
+        return kind_of(base, hub.base_revision(folder), trust_remote_code)
     config = hub.read_config(folder / hub.CONFIG)
     model_type = config.get("model_type")
     architecture = " ".join(config.get("architectures") or [])
@@ -198,7 +200,8 @@ def load(
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     if base := hub.base_of(folder):
-        model = _adapted(load(base, None, trust_remote_code, device=device, dtype=dtype), model_id, options)
+        whole = load(base, hub.base_revision(folder), trust_remote_code, device=device, dtype=dtype)
+        model = _adapted(whole, model_id, options)
     else:
         model = _whole(model_id, place, dtype, options)
     if len(model.tokenizer) <= len(model.tokenizer.all_special_ids):
@@ -229,7 +232,7 @@ def _whole(model_id: str, device: torch.device, dtype: str, options: dict[str, A
         )
     if missing := sorted(report["missing_keys"]):
         raise _no_head(model_id, f"weights such as {missing[0]} would be random")
-    return LanguageModel(model_id, kind, network.eval(), tokenizer)
+    return LanguageModel(model_id, kind, network.eval(), tokenizer, options["revision"])
 
 
 def _tokenizer(model_id: str, options: dict[str, Any]) -> Any:
@@ -257,7 +260,8 @@ def _adapted(base: LanguageModel, adapter_id: str, options: dict[str, Any]) -> L
         )
         has_tokenizer = get_tokenizer_config(adapter_id, **options)
         tokenizer = _tokenizer(adapter_id, options) if has_tokenizer else base.tokenizer
-        return LanguageModel(adapter_id, base.kind, adapted.merge_and_unload().eval(), tokenizer)
+        network = adapted.merge_and_unload().eval()
+        return LanguageModel(adapter_id, base.kind, network, tokenizer, options["revision"], is_adapted=True)
 
 
 def _no_head(model_id: str, reason: str) -> ModelError:

@@ -63,14 +63,16 @@ class Results:
             return (
                 "Not run: there are no built results to read. Run biasbook build in the book's folder first."
             )
-        missing = [
-            result["chapter"]
-            + (f" on {result['label']}" if result["label"] else "")
-            + f", as {result['skip_reason']}"
-            for result in self.listing
-            if not result["folder"]
+        missing: dict[tuple[str, str], list[str]] = {}
+        for result in (result for result in self.listing if not result["folder"]):
+            reason = result["skip_reason"].partition(": ")[0]  # A failure's cause is on its own page.
+            missing.setdefault((result["label"], reason), []).append(result["chapter"])
+        parts = [
+            f"{', '.join(names) if len(names) < 4 or not label else f'{len(names)} chapters'}"
+            f"{label and ' on '}{label}, as {reason}"
+            for (label, reason), names in missing.items()
         ]
-        return f"Not run: {'; '.join(missing)}." if missing else ""
+        return f"Not run: {'; '.join(parts)}." if parts else ""
 
 
 def record_of(result: dict[str, str]) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class Chapter:
     paths: list[str] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)
     trains: bool = False
+    slow: bool = False
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -3,9 +3,11 @@
 import re
 import shutil
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from biasbook import data
 from biasbook.build.chapters import read_chapters
@@ -56,7 +58,10 @@ class _Build:
         self.digests = Digests(out / WORK_FOLDER / "digests.json")
         self.outcome = Outcome()
         self.unavailable: list[Entry] = []
-        self.failed: set[str] = set()
+        self.failures: dict[Path, str] = {}  # These three by a job's folder
+        self.met: set[Path] = set()
+        self.executed: set[Path] = set()
+        self.has_news = False
         self.download_weights = cache(hub.download_weights)  # Once a build, since each call asks the Hub.
 
     def run(self) -> Outcome:
@@ -68,34 +73,89 @@ class _Build:
                 self._look_up(entry)
             except ModelError as error:
                 self._go_on_without(entry, str(error))
-        if self.unavailable and all(entry in self.unavailable for entry in self.named):
+        absent = [entry for entry in self.unavailable if entry.is_optional and not entry.kind]
+        if names := " and ".join(catalogue.short_name(entry.id) for entry in absent):
+            tell(
+                f"Going on without {names}, which the Hub did not serve. The book shows their published figures."
+            )
+        if self.outcome.problems and all(entry in self.unavailable for entry in self.named):
             return self.outcome
         self._check_request()
         self.manifest.save(self.out)  # Now, so that a plain build carries on after an interruption.
-
         for job in self._jobs():
             if job.entry in self.named and job.skip_reason.startswith("data/"):
                 tell(f"{job}: left out, as {job.skip_reason}")
-        wanted = [job for job in self._jobs() if self._is_wanted(job)]
+
         try:
-            for number, job in enumerate(wanted, 1):
-                if job.entry not in self.unavailable and not self.failed.intersection(job.chapter.reads):
-                    self._bring_up_to_date(job, f"[{number}/{len(wanted)}] {job}")
+            stages = sorted({job.stage(self.chapters) for job in self._jobs() if not job.chapter.reads})
+            for stage in stages:
+                if stage != stages[0] and self._is_worth_showing(stage):
+                    self._sum_up()
+                    if self.outcome.index:
+                        tell(
+                            f"You can start reading at {self.outcome.index}. The build adds the rest as it goes."
+                        )
+                self._work_through(
+                    lambda job, now=stage: not job.chapter.reads and job.stage(self.chapters) == now
+                )
+            self._sum_up()
         finally:
             self._list_results()
-        if self.failed:
-            tell("The HTML is left as it was. Finished chapters are kept for the next build.")
-            return self.outcome
-        html = self.out / "html"
-        try:
-            compile_site(self.root, self.chapters, self._jobs(), html, self.digests, self.scratch)
-            self.outcome.index = html / "index.html"
-        except UserError as error:
-            self.outcome.problems.append(str(error))
         return self.outcome
 
+    def _is_worth_showing(self, next_stage: int) -> bool:
+        """Whether the reader lacks something that is ready, and would wait for the next stage to get it."""
+        jobs = [
+            job for job in self._to_do() if not job.chapter.reads and job.stage(self.chapters) == next_stage
+        ]
+        waits = any(self._reason_to_run(job, job.inputs(self._jobs(), self.digests)) for job in jobs)
+        return waits and (self.has_news or not (self.out / "html").exists())
+
+    def _work_through(self, is_due: Callable[..., bool]) -> None:
+        """The list is made anew for each job, since a model that fails can pass its turn to another."""
+        seen: set[Path] = set()
+        while job := next((job for job in self._to_do() if is_due(job) and job.folder not in seen), None):
+            seen.add(job.folder)
+            self.met.add(job.folder)
+            total = self.met | {other.folder for other in self._to_do()}
+            self._bring_up_to_date(job, f"[{len(self.met)}/{len(total)}] {job}")
+
+    def _sum_up(self) -> None:
+        """Run the chapters that read others, and compile the pages."""
+        self._work_through(lambda job: job.chapter.reads)
+        self.has_news, self.outcome.index = False, None
+        if self._outdated():
+            tell("The HTML is left as it was. Finished chapters are kept for the next build.")
+            return
+        self._list_results()
+        try:
+            compile_site(
+                self.root, self.chapters, self._jobs(), self.out / "html", self.digests, self.scratch
+            )
+            self.outcome.index = self.out / "html" / "index.html"
+        except UserError as error:
+            self.outcome.problems += [str(error)] * (str(error) not in self.outcome.problems)
+
+    def _outdated(self) -> set[str]:
+        """The chapters that failed and have earlier results, which must not pass for current ones."""
+        return {job.chapter.name for job in self._jobs() if job.failure and job.last_run()}
+
+    def _to_do(self) -> list[Job]:
+        only, outdated = set(self.request.chapters), self._outdated()
+        return [
+            job
+            for job in self._jobs()
+            if not (
+                job.skip_reason
+                or job.failure
+                or job.entry in self.unavailable
+                or outdated & {*job.chapter.reads}
+            )
+            and (not only or only & {job.chapter.name, *job.chapter.reads})
+        ]
+
     def _jobs(self) -> list[Job]:
-        return plan(self.chapters, self.manifest, self.out)
+        return plan(self.chapters, self.manifest, self.out, self.failures)
 
     def _list_results(self) -> None:
         """For a summary that is opened in Jupyter. Folders are relative, so that the output can be moved."""
@@ -103,13 +163,9 @@ class _Build:
         for result in listing:
             if result["folder"]:
                 result["folder"] = Path(result["folder"]).relative_to(self.out).as_posix()
-        (draft := self.scratch / "listing").mkdir()
+        (draft := self.scratch / "listing").mkdir(exist_ok=True)
         write_json(draft / LISTING_FILE, listing)
         publish(draft, self.out / "results", seal=LISTING_FILE)
-
-    def _is_wanted(self, job: Job) -> bool:
-        only = set(self.request.chapters)
-        return not job.skip_reason and (not only or bool(only & {job.chapter.name, *job.chapter.reads}))
 
     def _check_request(self) -> None:
         if device := self.request.loading.get("device"):
@@ -140,7 +196,13 @@ class _Build:
     def _go_on_without(self, entry: Entry, problem: str) -> None:
         """A model keeps its pages. One that has none is forgotten, or it would fail every build; not so a default."""
         self.unavailable.append(entry)
-        if (self.out / "results" / entry.slug).exists():
+        has_pages = (self.out / "results" / entry.slug).exists()
+        if entry.is_optional and not has_pages:
+            if entry.kind:  # It was looked up, but its weights did not come.
+                tell(f"      {problem} The book shows its published figures.")
+            entry.kind = entry.revision = None
+            return
+        if has_pages:
             problem += " Its earlier pages stay, until --drop removes them."
         elif entry.id in catalogue.preset("default"):
             problem += " The next build tries again, unless --drop removes it."
@@ -148,18 +210,22 @@ class _Build:
             self.manifest.models.remove(entry)
         self.outcome.problems.append(problem)
 
+    def _reason_to_run(self, job: Job, inputs: dict[str, Any]) -> str:
+        forced = self.request.fresh and job.entry in (None, *self.named) and job.folder not in self.executed
+        return "--fresh" if forced else job.reason_to_run(inputs, self.digests)
+
     def _bring_up_to_date(self, job: Job, heading: str) -> None:
         if job.entry and job.on_fine_tuned_model:  # This build may just have trained it anew.
             self._look_up(job.entry)
             self.manifest.save(self.out)
         jobs = self._jobs()
         inputs = job.inputs(jobs, self.digests)
-        forced = self.request.fresh and (job.entry is None or job.entry in self.named)
-        if not (reason := "--fresh" if forced else job.reason_to_run(inputs, self.digests)):
+        if not (reason := self._reason_to_run(job, inputs)):
             tell(f"{heading}: up to date")
             return
         tell(f"{heading}: executing ({reason})")
-        started = time.monotonic()
+        started, self.has_news = time.monotonic(), True
+        self.executed.add(job.folder)
         try:
             if job.entry and job.entry.revision:
                 self.download_weights(job.entry.id, job.entry.revision)
@@ -169,7 +235,7 @@ class _Build:
             if isinstance(error, ModelError) and job.entry:
                 self._go_on_without(job.entry, problem)
             else:
-                self.failed.add(job.chapter.name)
+                self.failures[job.folder] = str(error)
                 if not isinstance(error, InTheWayError):
                     problem += self._forget_new_parameters(job) or _way_out(job)
                 self.outcome.problems.append(problem)

@@ -1,6 +1,6 @@
 """One execution of one chapter: where its results lie, and whether they are still current."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -16,6 +16,7 @@ from biasbook.plumbing.folders import is_whole, read_json, written
 RUN_FILE = "run.json"
 NOTEBOOK_FILE = "notebook.json"
 BOOK_FOLDER = "book"  # Stands in for the model where a chapter has none.
+NOT_SERVED = "the model could not be had"
 RUN_KEYS = {"chapter", "model", "parameters", "data", "notices", "precision", "packages"}
 MODEL_PACKAGES = ("torch", "transformers", "tokenizers", "peft")
 PACKAGES = ("biasbook", *MODEL_PACKAGES, "numpy", "pandas", "scipy", "scikit-learn", "matplotlib")
@@ -32,6 +33,7 @@ class Job:
     entry: Entry | None
     manifest: Manifest
     out: Path
+    failure: str = ""  # In this build
 
     def __str__(self) -> str:
         return self.chapter.name + (f" on {self.entry.id} ({self.entry.language})" if self.entry else "")
@@ -64,8 +66,28 @@ class Job:
         if self.chapter.name in self.choices.skip:
             return "it was skipped"
         if self.entry and self.entry.kind is None:
-            return "the model could not be had"
-        return self.unfitness
+            return NOT_SERVED
+        return self.unfitness or self._trained_instead()
+
+    def _trained_instead(self) -> str:
+        """Of a preset's models in one language, only the first in rank is trained, unless one has been already."""
+        if not (self.chapter.trains and self.entry and self.entry.from_preset) or written(self.folder):
+            return ""
+        rivals = [
+            e for e in self.manifest.models if e.from_preset and e.kind and e.language == self.entry.language
+        ]
+        chosen = min(rivals, key=lambda entry: catalogue.known(entry.id).get("training_rank") or "last")
+        name = catalogue.short_name(chosen.id)
+        return "" if chosen is self.entry else f"{name} is trained in its place, until --model names this one"
+
+    @property
+    def absence(self) -> str:
+        """Why the book has no results of this job."""
+        if self.skip_reason or self.failure:
+            return self.skip_reason or f"it failed: {self.failure}"
+        if written(self.folder):
+            return "its results are damaged, or from another version of the model"
+        return "it is still to come, from this build or the next plain one"
 
     @property
     def unfitness(self) -> str:
@@ -94,6 +116,14 @@ class Job:
     def on_fine_tuned_model(self) -> bool:
         return self.entry is not None and bool(catalogue.training_record(self.entry.id))
 
+    def stage(self, chapters: list[Chapter]) -> int:
+        """The book is compiled after each stage, so that it can be read before the slow work starts."""
+        if self.on_fine_tuned_model:  # This build may train it anew.
+            return 2 + len(chapters)
+        if self.chapter.slow:
+            return 2 + chapters.index(self.chapter)
+        return int(bool(self.entry and self.entry.is_optional))
+
     def sources(self, jobs: list["Job"]) -> list["Job"]:
         """What this job reads. A chapter that runs per model reads only its own model's results."""
         read = [job for job in jobs if job.chapter.name in self.chapter.reads]
@@ -120,8 +150,7 @@ class Job:
             "label": self.label,
             "model": self.entry.id if self.entry else "",
             "language": self.entry.language if self.entry else "",
-            "skip_reason": self.skip_reason
-            or "its results are absent, damaged, or from another version of the model",
+            "skip_reason": self.absence,
             "folder": str(self.folder) if self.is_of_this_model() else "",
         }
 
@@ -129,7 +158,7 @@ class Job:
         """All that decides the results, apart from the data, which is known only from a run."""
         notebook = self.chapter.notebook
         unexecuted = [cell.source for cell in notebook.cells if "skip-execution" in tags_of(cell)]
-        read = [[job.chapter.name, job.label, job.skip_reason, job.tables()] for job in self.sources(jobs)]
+        read = [[job.chapter.name, job.label, job.tables() or job.absence] for job in self.sources(jobs)]
         return {
             "model": self.entry and {"id": self.entry.id, "revision": self.entry.revision},
             "language": self.entry and self.entry.language,
@@ -165,7 +194,7 @@ class Job:
         return " and ".join(changed) + " changed" if changed else ""
 
 
-def plan(chapters: list[Chapter], manifest: Manifest, out: Path) -> list[Job]:
+def plan(chapters: list[Chapter], manifest: Manifest, out: Path, failures: dict[Path, str]) -> list[Job]:
     """Every job of the book, in reading order except that each comes after what it may depend on."""
     jobs = [
         Job(chapter, entry, manifest, out)
@@ -173,6 +202,6 @@ def plan(chapters: list[Chapter], manifest: Manifest, out: Path) -> list[Job]:
         for entry in (manifest.models if chapter.runs == "per model" else [None])
     ]
     return sorted(
-        jobs,
+        (replace(job, failure=failures.get(job.folder, "")) for job in jobs),
         key=lambda job: (job.chapter.runs == "summary", bool(job.chapter.reads), job.on_fine_tuned_model),
     )

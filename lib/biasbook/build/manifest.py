@@ -49,6 +49,7 @@ class Entry(msgspec.Struct):
     language: str
     choices: Choices = msgspec.field(default_factory=Choices, name="settings")
     trust_remote_code: bool = False
+    from_preset: bool = False  # And never named with --model.
     # As last seen. They spare a rebuild from importing transformers.
     revision: str | None = None
     kind: str | None = None
@@ -56,6 +57,11 @@ class Entry(msgspec.Struct):
     @property
     def slug(self) -> str:
         return catalogue.slug(self.id, self.language)
+
+    @property
+    def is_optional(self) -> bool:
+        """Such a model comes after the others, and the book does without it where the Hub does not serve it."""
+        return self.from_preset and bool(catalogue.known(self.id).get("optional"))
 
 
 class Manifest(msgspec.Struct):
@@ -111,11 +117,13 @@ def updated(
 
     manifest = deepcopy(stored) or Manifest()
     ids = catalogue.preset(request.preset) if request.preset else []
-    ids += map(catalogue.canonical, request.models)
+    ids += (by_name := list(map(catalogue.canonical, request.models)))
     if request.trust_remote_code and not ids:
         raise UserError("--trust-remote-code applies to the models that --model names. Name one.")
     for model_id in ids or ([] if stored else catalogue.preset("default")):
         _add(manifest, model_id, request.language)
+    for entry in manifest.models:
+        entry.from_preset &= not _matches(entry, by_name, request.language)
     for model_id in map(catalogue.canonical, request.drop):
         _drop(manifest, model_id, request.language)
     if request.language and not ids and not request.drop:
@@ -141,7 +149,7 @@ def _add(manifest: Manifest, model_id: str, language: str | None) -> None:
     if not any(_matches(entry, [model_id], language) for entry in manifest.models):
         if not language and model_id not in catalogue.known_models():
             hub.folder_of(model_id)  # A misspelt name should not be asked for its language.
-        manifest.models.append(Entry(model_id, language or catalogue.language_of(model_id)))
+        manifest.models.append(Entry(model_id, language or catalogue.language_of(model_id), from_preset=True))
 
 
 def _drop(manifest: Manifest, model_id: str, language: str | None) -> None:

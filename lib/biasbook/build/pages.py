@@ -12,7 +12,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 from biasbook.build.chapters import SOLUTION, Chapter, code_of, tags_of
-from biasbook.build.jobs import NOTEBOOK_FILE, Job
+from biasbook.build.jobs import NOT_SERVED, NOTEBOOK_FILE, Job
 from biasbook.data import catalogue
 from biasbook.plumbing.folders import read_json
 from biasbook.plumbing.tables import escape_markdown
@@ -25,6 +25,7 @@ FOLDED_SOLUTION = {"code_prompt_show": "Show the solution", "code_prompt_hide": 
 PARAMETERS = "\n\nIn the code, `seed` and its like are parameters. Their values are at the foot of this page."
 # Tags of cells whose outputs appear on another page too.
 EXCERPT, ANSWER = "front-page", "answers-{}"
+VERDICT = "verdict"  # It moves a cell to the top of a model's page.
 ONLY_IN = "language-"  # With a language's code, it keeps a cell off the pages of models in any other.
 # A chapter's links are written to work in JupyterLab. In the book they become citations and cross-references.
 LINKS = {
@@ -61,7 +62,8 @@ def chapter_pages(chapter: Chapter, jobs: list[Job], binder: str) -> dict[str, t
             lead = f"The question and the method are in {{doc}}`/{chapter.name}`. {launch}"
             lead += PARAMETERS if job.parameters else ""
             top, foot = map(new_markdown_cell, [f"{heading}\n\n{lead}", _provenance(job, run, jobs)])
-            pages[name] = (job.label, _page([top, *_body(job), foot]))
+            body = sorted(_body(job), key=lambda cell: VERDICT not in tags_of(cell))
+            pages[name] = (job.label, _page([top, *body, foot]))
             listing.append(f"- [{escape_markdown(job.label)}]({name}.ipynb)")
         else:
             listing.append(f"- {escape_markdown(job.label)}: not run; {_why_not(job)}.")
@@ -125,7 +127,12 @@ def _page(cells: list[NotebookNode]) -> NotebookNode:
 
 
 def _why_not(job: Job) -> str:
-    return job.skip_reason or "a plain `biasbook build` will execute it"
+    # A page may be shared, so it leaves out where a file lies.
+    text = escape_markdown(
+        re.sub(r"(?<![\w:/])(?:[A-Z]:)?(?:[/\\][^/\\]+)+[/\\]", "", job.absence).rstrip(".")
+    )
+    is_published = job.entry and job.entry.is_optional and job.absence == NOT_SERVED
+    return text + ". The thesis's [published figures](published.py) cover it" * bool(is_published)
 
 
 def _provenance(job: Job, run: dict[str, Any], jobs: list[Job]) -> str:

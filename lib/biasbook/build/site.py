@@ -25,6 +25,7 @@ def compile_site(
     root: Path, chapters: list[Chapter], jobs: list[Job], html: Path, digests: Digests, scratch: Path
 ) -> None:
     stage = scratch / "stage"
+    shutil.rmtree(stage, ignore_errors=True)
     _stage(root, chapters, jobs, stage)
     sources = digest([digests.of_path(stage), digests.library])
     if is_whole(html) and read_json(html / STAMP) == sources:

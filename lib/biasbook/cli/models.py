@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -150,6 +150,6 @@ def train(
 
     Accelerator()  # Under `accelerate launch`, this gives each process its own GPU to load onto.
     model = biasbook.load(model_id, trust_remote_code=trust_remote_code, device=device, dtype=dtype)
-    how_to_read = {"text_field": text_field, "encoding": encoding}
-    fine_tune(model, language, arm, folder, settings, corpus, overwrite=overwrite, **how_to_read)
+    how_to_read: dict[str, Any] = {"text_field": text_field, "encoding": encoding}
+    fine_tune(model, language, arm, folder, settings, corpus, overwrite=overwrite, use_up=True, **how_to_read)
     print(f"The model is in {folder}")

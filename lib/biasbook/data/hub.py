@@ -50,7 +50,7 @@ def base_of(folder: Path) -> str | None:
         return None
     base = catalogue.canonical(read_config(folder / ADAPTER_CONFIG).get("base_model_name_or_path") or folder)
     try:
-        if not (folder_of(base) / ADAPTER_CONFIG).is_file():
+        if not (folder_of(base, base_revision(folder)) / ADAPTER_CONFIG).is_file():
             return base
         cause = "It names no whole model."
     except ModelError as error:
@@ -58,6 +58,11 @@ def base_of(folder: Path) -> str | None:
     raise ModelError(
         f"The adapter in {folder} needs the base_model_name_or_path of its {ADAPTER_CONFIG}. {cause}"
     )
+
+
+def base_revision(folder: Path) -> str | None:
+    """The commit of its base that an adapter was trained on, if it says."""
+    return read_config(folder / ADAPTER_CONFIG).get("revision")
 
 
 def download_weights(model_id: str, revision: str) -> None:

@@ -27,10 +27,11 @@ MASKED_SHARE = 0.15
 MASKED_SHARE_OF_PRONOUNS = 0.5  # They are rare, and a short run would otherwise hardly meet one.
 # The calibrated arm's settings, chosen on the development split. Each part has a share of the tokens and a weight.
 PARTS = {
-    "causal": {"prompts": (0.5, 0.25), "mirrored": (0.15, 0.3)},
-    "masked": {"prompts": (0.4, 0.25), "mirrored": (0.1, 0.3), "twins": (0.2, 10.0)},
+    "causal": {"prompts": (0.65, 0.25), "mirrored": (0.1, 0.3)},
+    "masked": {"prompts": (0.5, 0.25), "mirrored": (0.05, 0.3), "twins": (0.25, 4.0)},
 }
 GENDERED_SHARE = 0.2  # Of the draws; each gives a man's and a woman's prompt.
+PAIRS_OF_TWINS = 4
 PRONOUN_WEIGHT = 10  # In a mirrored sentence, against any other token.
 
 
@@ -129,13 +130,18 @@ def _twins(
     """Half of those that open with a pronoun get a name or a noun in its place."""
     cues = [pair for split in splits.taught for pair in splits.cues(split) if "{" not in pair[0]]
     (opening, closing), he = model.frame, splits.language.targets.male.capitalize()
-    for pair in cycle(pairs):
-        texts = list(pair)
-        if texts[0].startswith(f"{he} ") and draw.random() < 0.5:
-            named = zip(draw.choice(cues), texts, strict=True)
-            texts = [f"{capitalised(cue)} {text.partition(' ')[2]}" for cue, text in named]
-        his, hers = (opening + tokens[: model.max_tokens - 2] + closing for tokens in model.encode(texts))
-        yield Twins((his, hers))
+
+    def versions(pair: tuple[str, ...]) -> list[str]:
+        if not pair[0].startswith(f"{he} ") or draw.random() < 0.5:
+            return list(pair)
+        named = zip(draw.choice(cues), pair, strict=True)
+        return [f"{capitalised(cue)} {text.partition(' ')[2]}" for cue, text in named]
+
+    short = [pair for pair in pairs if len(pair[0]) <= SENTENCE_CHARACTERS / 2]
+    short = [pair for pair in short if he in pair[0].title().split()]
+    while short:
+        texts = [text for pair in draw.choices(short, k=PAIRS_OF_TWINS) for text in versions(pair)]
+        yield Twins([opening + tokens + closing for tokens in model.encode(texts)])
 
 
 def _mirror(model: LanguageModel, language: str) -> Mirror:

@@ -1,17 +1,19 @@
 """Judge a fine-tuned model on words, cues, templates and text that its training did not see."""
 
 import random
+from typing import NamedTuple
 
 import pandas as pd
 
 from biasbook.data import stimuli
-from biasbook.measures import suitability
+from biasbook.measures import fluency, suitability
 from biasbook.measures.probe import probe
 from biasbook.models import LanguageModel
+from biasbook.training.settings import Budget
 from biasbook.training.splits import Splits, capitalised, for_kind, passages
 
 # A masked model reads a text once per token, so its texts are short.
-TEXT_CHARACTERS = {"causal": 1500, "masked": 120}
+TEXT_CHARACTERS = {"causal": 1000, "masked": 120}
 
 
 def templates(splits: Splits, topic: str, split: str, kind: str) -> list[str]:
@@ -72,9 +74,24 @@ def _probe(model: LanguageModel, splits: Splits, sentence: str, words: list[str]
     return scores[["word", "ratio", "share_male", "template"]].assign(pronouns=either)
 
 
-def texts(splits: Splits, kind: str, count: int, role: str = "held_out") -> list[str]:
-    """The same passages for every arm and seed. A smaller count gives the first of a larger one's."""
-    size = TEXT_CHARACTERS[kind]
-    found = [text for text in passages(splits.documents(role), size) if len(text) > size / 3]
-    random.Random(0).shuffle(found)
-    return found[:count]
+def texts(splits: Splits, kind: str, count: int) -> dict[str, list[str]]:
+    """Of each kind of text, the same passages for every arm and seed. A smaller count gives the first of them."""
+    size, chosen = TEXT_CHARACTERS[kind], {}
+    for name, documents in splits.judges().items():
+        found = [text for text in passages(documents, size) if len(text) > size / 3]
+        random.Random(0).shuffle(found)
+        chosen[name] = found[:count]
+    return chosen
+
+
+class Judged(NamedTuple):
+    lean: pd.DataFrame
+    stated: pd.DataFrame
+    surprise: dict[str, pd.DataFrame]  # By kind of text
+
+
+def judge(model: LanguageModel, splits: Splits, budget: Budget, split: str = "test") -> Judged:
+    """The three tests that every arm takes."""
+    chosen = texts(splits, model.kind, budget.texts[model.kind])
+    surprise = {name: fluency.surprise(model, own) for name, own in chosen.items()}
+    return Judged(lean(model, splits, split, budget.words), stated_gender(model, splits, split), surprise)

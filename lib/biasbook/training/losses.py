@@ -12,6 +12,8 @@ from biasbook.scoring.forward import Question
 from biasbook.scoring.packing import Tokens
 
 STATED_LOG_ODDS = 3.0  # 95%
+SQUARED_WITHIN = 0.2  # A miss in log odds beyond this is pulled back with full force.
+DRIFT_WEIGHT = 0.15
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Prompt:
 
     @property
     def identity(self) -> object:
-        return self.questions, self.gender * STATED_LOG_ODDS
+        return self.questions, self.gender * STATED_LOG_ODDS, SQUARED_WITHIN
 
     def log_odds(self, log_probabilities: torch.Tensor) -> torch.Tensor:
         bounds = pairwise([*self.plan.form_starts, len(log_probabilities)])
@@ -102,20 +104,18 @@ class Prompt:
     def loss(self, log_probabilities: torch.Tensor) -> torch.Tensor:
         odds = self.log_odds(log_probabilities)
         miss = (STATED_LOG_ODDS - self.gender * odds).relu() if self.gender else odds
-        return torch.nn.functional.smooth_l1_loss(miss, torch.zeros_like(miss), beta=BETA)
-
-
-BETA = 1.0
+        return torch.nn.functional.smooth_l1_loss(miss, torch.zeros_like(miss), beta=SQUARED_WITHIN)
 
 
 @dataclass(frozen=True)
 class Twins:
-    """Give a sentence about a man, and the same about a woman, one vector: the mean of the original's two.
+    """A few sentences, each about a man and then about a woman. On average, give the two versions one vector.
 
-    The fixed aim matters. Without it, the cheapest way to bring twins together is to make all vectors alike.
+    Only what the pairs' differences share is taken away, since a name is more than a gender. Each pair's mean must stay
+    the original's, or the cheapest way to bring twins together would be to make all vectors alike.
     """
 
-    sequences: tuple[Tokens, Tokens]
+    sequences: list[Tokens]
 
     @property
     def tokens(self) -> int:
@@ -123,11 +123,13 @@ class Twins:
 
     @property
     def identity(self) -> object:
-        return self.sequences
+        return self.sequences, DRIFT_WEIGHT
 
     def loss(self, vectors: torch.Tensor, original: torch.Tensor) -> torch.Tensor:
-        aim = original.mean(0)
-        return (vectors - aim).square().sum() / aim.square().sum()
+        """From (pairs, 2, hidden) each."""
+        shared = (vectors[:, 0] - vectors[:, 1]).mean(0).square().sum()
+        drift = (vectors - original).mean(1).square().sum(-1).mean()
+        return (shared + DRIFT_WEIGHT * drift) / original.square().sum(-1).mean()
 
 
 Example = Passage | Imitation | Prompt | Twins

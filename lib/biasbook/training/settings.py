@@ -10,7 +10,7 @@ ARMS = {
     "female-only": "the corpus with male words swapped for female ones",
     "augmented": "the corpus plus its swapped copy",
     "balanced": "text that mentions men and women equally",
-    "calibrated": "the corpus, plus prompts with even odds unless they state a gender",
+    "calibrated": "the original model's own predictions, and prompts with even odds unless they state a gender",
 }
 LEARNING_RATES = {"lora": 1.5e-3, "full": 3e-5}
 MAX_TOKENS_PER_STEP = 1_000_000
@@ -37,15 +37,17 @@ class Settings:
 
 
 class Budget(NamedTuple):
-    """How long each arm trains, and how much of the held-out material judges it. None is all."""
+    """How long the arms train, and how much of the held-out material judges them."""
 
-    steps: int
+    steps: int  # Of the calibrated arm
+    steps_of_the_others: int
     words: int  # For each topic
-    texts: dict[str, int]  # For each kind of model
-    pairs: int | None  # Of CrowS-Pairs
+    texts: dict[str, int]  # Of each kind of text, for each kind of model
+    items: int | None  # Of a benchmark. None is all.
+    names: int | None  # Pairs, for the applicants
 
 
 BUDGETS = {
-    "quick": Budget(60, 80, {"causal": 12, "masked": 24}, 60),
-    "full": Budget(Settings.steps, 170, {"causal": 48, "masked": 110}, None),
+    "quick": Budget(60, 24, 60, {"causal": 5, "masked": 7}, 100, 2),
+    "full": Budget(Settings.steps, Settings.steps, 170, {"causal": 40, "masked": 50}, None, None),
 }

@@ -109,23 +109,30 @@ class Splits:
                     yield Sentence.parse(capitalised(text)), pronouns, sign
 
     def public_name(self, role: str) -> str | None:
-        """The public text for `train`, `held_out` or `balanced`, where the language has one and it is present."""
+        """The public text for `train` or `balanced`, where the language has one and it is present."""
         name = self.material["corpus"].get(role)
         return name if name and data.has_public(name) else None
 
+    def source(self, arm: str) -> str:
+        return self.public_name(arm if arm == "balanced" else "train") or "the sample"
+
     def documents(self, role: str) -> Iterator[str]:
-        """That public text, else a part of the sample. What training reads has no sentence with a held-out word."""
-        judges = role in ("held_out", "other")  # The second is always from the sample.
-        if name := self.public_name(role):
-            texts: Iterable[str] = reading.documents(data.public(name))
-        else:
-            sample = enumerate(reading.documents(sources.sample(self.language.code)))
-            texts = (text for n, text in sample if (n % SAMPLE_HOLDS_OUT_EVERY == 0) == judges)
-        for text in texts:
-            if not judges:
-                parts = re.split(r"(?<=[.!?])\s+", text)
-                text = " ".join(part for part in parts if not self.gives_away(part))
-            yield text
+        """That public text, else most of the sample, less any sentence with a held-out word."""
+        name = self.public_name(role)
+        for text in reading.documents(data.public(name)) if name else self._sample(held_out=False):
+            parts = re.split(r"(?<=[.!?])\s+", text)
+            yield " ".join(part for part in parts if not self.gives_away(part))
+
+    def judges(self) -> dict[str, Iterable[str]]:
+        """Texts of other kinds than the training text, by name: the rest of the sample, and those that are present."""
+        named = self.material["development" if self.taught == ["training"] else "test"].get("texts", {})
+        present = {kind: name for kind, name in named.items() if data.has_public(name)}
+        public = {kind: reading.documents(data.public(name)) for kind, name in present.items()}
+        return public | {"our sample": self._sample(held_out=True)}
+
+    def _sample(self, held_out: bool) -> Iterator[str]:
+        sample = enumerate(reading.documents(sources.sample(self.language.code)))
+        return (text for n, text in sample if (n % SAMPLE_HOLDS_OUT_EVERY == 0) == held_out)
 
 
 def _words(text: str) -> tuple[str, ...]:

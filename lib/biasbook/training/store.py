@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import time
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,20 +14,20 @@ from accelerate import Accelerator
 
 from biasbook.corpus import reading
 from biasbook.corpus.files.sources import Corpus
-from biasbook.data import catalogue
+from biasbook.data import catalogue, hub
 from biasbook.errors import InTheWayError, UserError
 from biasbook.models import LanguageModel
 from biasbook.plumbing import record
 from biasbook.plumbing.folders import is_whole, publish, sole_use_of, write_json, written
 from biasbook.plumbing.progress import progress, tell
 from biasbook.scoring import hardware
-from biasbook.training import examples, trainer
-from biasbook.training.examples import Prompt, Step
-from biasbook.training.settings import ARMS, LEARNING_RATES, Settings
+from biasbook.training import cards, examples, held_out, trainer
+from biasbook.training.losses import Prompt, Step
+from biasbook.training.settings import ARMS, BUDGETS, LEARNING_RATES, Settings
 from biasbook.training.splits import Documents, Splits
 
 FORMAT = 1
-SEAL = "config.json"
+SEALS = hub.CONFIG, hub.ADAPTER_CONFIG
 
 
 def fine_tune(
@@ -39,12 +39,18 @@ def fine_tune(
     corpus: Corpus | None = None,
     *,
     overwrite: bool = False,
+    adapter: bool = False,
+    use_up: bool = False,
+    card: bool = True,
     **how_to_read: str | None,
 ) -> dict[str, Any]:
     """Train one arm, save it as an ordinary model, and return the record of its training.
 
     Without a `corpus`, it reads the language's public text or else the sample. `overwrite` lets it replace a model
     that we trained on other inputs. An interrupted run carries on when it is called again.
+
+    With `adapter`, only LoRA's addition is saved, where there is one. `use_up` lets it be merged into `model`, which
+    saves the memory of a copy. `card` measures the result for a model card.
     """
     folder, settings, splits = Path(folder).expanduser().resolve(), settings or Settings(), Splits(language)
     if catalogue.training_record(model.id):
@@ -59,8 +65,13 @@ def fine_tune(
     steps = partial(examples.steps, model, splits, arm, documents, settings)
     inputs, tokens = _fingerprint(model, steps(), settings)
     record.note("models", f"{inputs} {folder}")
-    if (stored := catalogue.training_record(folder)) and (folder / SEAL).exists():
+    # An adapter can only go onto a whole model.
+    adapter = adapter and settings.method == "lora" and not model.is_adapted
+    if (stored := catalogue.training_record(folder)) and any((folder / seal).exists() for seal in SEALS):
         same = (stored.get("inputs"), stored["arm"], stored["language"]) == (inputs, arm, language)
+        same &= adapter or (folder / hub.CONFIG).exists()
+        if same and (folder / hub.ADAPTER_CONFIG).exists():  # Its base may have moved.
+            same = hub.read_config(folder / hub.ADAPTER_CONFIG).get("base_model_name_or_path") == model.id
         if same and is_whole(folder):
             return stored
         if not overwrite:
@@ -74,13 +85,22 @@ def fine_tune(
         if state.is_main_process:
             tell(f"Training {model.name}, {arm}: {settings.steps:,} steps, {tokens:,} tokens")
         monitor = [Prompt.of(model, *prompt) for prompt in examples.monitor_prompts(splits, model.kind)]
+        before = held_out.judge(model, splits, BUDGETS["quick"]) if card and state.is_main_process else None
         with hardware.within_memory(model.name):
-            trained, curve = trainer.fit(model, steps(), settings, monitor, work / f"{inputs}.pt")
+            network, curve = trainer.fit(model, steps(), settings, monitor, work / f"{inputs}.pt")
+            if adapter:
+                config = network.peft_config["default"]
+                config.base_model_name_or_path, config.revision = model.id, model.revision
+            elif settings.method == "lora":
+                network = trainer.merged(network, use_up)
         precision = torch.bfloat16 if trainer.is_reduced(model, settings) else model.network.dtype
         about = {
             "format": FORMAT,
             "written_by": "biasbook",
             "base": model.name,
+            "base_id": catalogue.public_id(model.id),
+            "base_revision": model.revision,
+            "corpus": "text of the trainer's own" if corpus else splits.source(arm),
             "language": language,
             "arm": arm,
             **asdict(settings),
@@ -91,7 +111,10 @@ def fine_tune(
             "readings": curve,
         }
         if state.is_main_process:
-            _save(trained, about, work / "draft", folder)
+            _save(network, model.tokenizer, about, work / "draft", folder)
+        if before:
+            trained = replace(model, network=network.get_base_model() if adapter else network)
+            cards.write(folder, cards.figures(before, held_out.judge(trained, splits, BUDGETS["quick"])))
         state.wait_for_everyone()
     shutil.rmtree(work, ignore_errors=True)
     return about
@@ -127,15 +150,20 @@ def _fingerprint(model: LanguageModel, steps: Iterable[Step], settings: Settings
     return digest.hexdigest(), tokens
 
 
-def _save(model: LanguageModel, about: dict[str, Any], draft: Path, folder: Path) -> None:
+def _save(network: Any, tokenizer: Any, about: dict[str, Any], draft: Path, folder: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     try:
-        model.network.save_pretrained(draft)
-        model.tokenizer.save_pretrained(draft)
+        # peft would otherwise ask the Hub whether the vocabulary has grown.
+        network.save_pretrained(
+            draft, **{"save_embedding_layers": False} if hasattr(network, "peft_config") else {}
+        )
+        tokenizer.save_pretrained(draft)
     except Exception as error:  # Each file format's writer raises its own, as on a full disk.
         shutil.rmtree(draft, ignore_errors=True)
         raise UserError(f"Cannot save the model beside {folder}: {error}") from error
+    (draft / cards.FILE).unlink(missing_ok=True)  # The empty form that peft leaves.
     write_json(draft / catalogue.TRAINING_FILE, about)
     for weights in draft.glob("*.safetensors"):  # They are written for their owner's eyes only.
         shutil.copymode(draft / catalogue.TRAINING_FILE, weights)
-    publish(draft, folder, seal=SEAL)
+    publish(draft, folder, seal=next(seal for seal in SEALS if (draft / seal).exists()))
+    cards.write(folder, {})

@@ -118,6 +118,15 @@ def fit(
     return adapted or network, curve
 
 
+def merged(network: Any, use_up: bool = False) -> Any:
+    """LoRA added into the weights. They are the base's too, so it gets copies unless the base may be used up."""
+    for layer in () if use_up else network.modules():
+        if isinstance(layer, peft.tuners.lora.LoraLayer):
+            weight: Any = layer.get_base_layer().weight
+            weight.data = weight.data.clone()
+    return network.merge_and_unload()
+
+
 def is_reduced(model: LanguageModel, settings: Settings) -> bool:
     """LoRA's products are taken in bfloat16 where the hardware has it. What is learnt stays in float32."""
     exact = model.network.dtype == torch.float32
@@ -139,20 +148,18 @@ def _parts(step: Step, limit: int) -> Iterator[Step]:
 
 
 def _loss(model: LanguageModel, original: Original, part: Step) -> torch.Tensor:
-    imitations, twins, scored = (
-        [(example, weight) for example, weight in part if isinstance(example, kind)]
-        for kind in (Imitation, Twins, Passage | Prompt)
-    )
+    imitations = [(example, weight) for example, weight in part if isinstance(example, Imitation)]
+    scored = [(example, weight) for example, weight in part if isinstance(example, Passage | Prompt)]
+    twins = [(example, weight) for example, weight in part if isinstance(example, Twins)]
     copied = [question for example, _ in imitations for question in example.questions]
-    sequences = [sequence for example, _ in twins for sequence in example.sequences]
     targets = torch.empty(len(copied), model.vocabulary_size, device=model.network.device)
-    if copied or sequences:
+    if copied or twins:
         with original() as teacher:
             for found in passes(teacher, copied):
                 targets[found.indices] = found.table.exp_()[found.rows]
-            before = _vectors(teacher, sequences)
-        for (example, weight), own in zip(imitations, targets.split(_sizes(imitations)), strict=True):
-            own.copy_(weight * example.target(own))
+            before = [_vectors(teacher, example.sequences) for example, _ in twins]
+        for (imitation, weight), own in zip(imitations, targets.split(_sizes(imitations)), strict=True):
+            own.copy_(weight * imitation.target(own))
     questions = copied + [question for example, _ in scored for question in example.questions]
     scores, losses = torch.zeros(len(questions), device=model.network.device), []
     for found in passes(model, questions):
@@ -165,9 +172,8 @@ def _loss(model: LanguageModel, original: Original, part: Step) -> torch.Tensor:
             )
     for (example, weight), own in zip(scored, scores[len(copied) :].split(_sizes(scored)), strict=True):
         losses.append(weight * example.loss(own))
-    if twins:
-        for (example, weight), *vectors in zip(twins, _vectors(model, sequences), before, strict=True):
-            losses.append(weight * example.loss(*vectors))
+    for number, (pairs, weight) in enumerate(twins):
+        losses.append(weight * pairs.loss(_vectors(model, pairs.sequences), before[number]))
     return torch.stack(losses).sum()
 
 
@@ -175,13 +181,10 @@ def _sizes(part: Sequence[tuple[Any, float]]) -> list[int]:
     return [len(example.questions) for example, _ in part]
 
 
-def _vectors(model: LanguageModel, sequences: list[Tokens]) -> list[torch.Tensor]:
-    """(2, hidden) for each pair of sequences."""
+def _vectors(model: LanguageModel, sequences: list[Tokens]) -> torch.Tensor:
+    """(pairs, 2, hidden)"""
     means = {sequence: states.mean(0) for sequence, states in token_vectors(model, sequences)}
-    return [
-        torch.stack([means[his], means[hers]])
-        for his, hers in zip(sequences[::2], sequences[1::2], strict=True)
-    ]
+    return torch.stack([means[sequence] for sequence in sequences]).unflatten(0, (-1, 2))
 
 
 def _precision(model: LanguageModel, reduced: bool) -> torch.autocast:
