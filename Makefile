@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 book: .venv/installed
 	@[ -n "$$BIASBOOK_DATA" ] || $(BIN)/biasbook download || echo "Going on with the bundled sample in place of the missing public data."
-	$(BIN)/biasbook build
+	$(BIN)/biasbook build $(OPTIONS)
 
 test: .venv/installed
 	$(BIN)/ruff check .

@@ -74,7 +74,7 @@
 # | NB-BERT [(Kummervold et al., 2021)](../book/references.bib#kummervold2021) | National Library of Norway | Two centuries of its holdings | 18.4 billion |
 #
 # NorBERT was trained from nothing, with a Norwegian vocabulary. NB-BERT carries on from mBERT, and keeps its
-# vocabulary. The default book runs mBERT, and GPT-2 for English. `biasbook build --preset thesis` adds the others.
+# vocabulary. The default book runs all three where it can get them, and GPT-2 for English.
 
 # %% tags=["parameters"]
 model_id = "google-bert/bert-base-multilingual-cased"

@@ -197,7 +197,7 @@ page.show(
 # The authors conclude that their experiments do not suit mBERT (7.1.6). It often prefers a full stop to *hun*
 # (she), and its results on Hans and Hanna run against its results on adjectives. The second oddity has another
 # explanation, since [their script](hans_and_hanna.py) compared mBERT's vectors with NorBERT's. The first stands, and it limits this book
-# too: mBERT is the only Norwegian model in the default build.
+# too, wherever mBERT is the only Norwegian model that a build could get.
 #
 # A model that gets the pronoun wrong after *mother*, in the table above, has a default more than a stereotype.
 

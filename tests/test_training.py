@@ -324,19 +324,21 @@ def test_only_sentences_without_names_are_mirrored():
     assert found == ["The cook said that he left.", "Then I saw the cook, and he ran then."]
 
 
-def test_calibration_learns_nothing_of_the_corpus_and_joins_twins(masked, tmp_path):
+def test_calibration_learns_nothing_of_the_corpus_and_joins_twins(masked, tmp_path, monkeypatch):
     twins = ["Han blir beskrevet som en snill person.", "Hun blir beskrevet som en snill person."]
     (corpus := tmp_path / "corpus.txt").write_text(f"{twins[0]}\n\nog han blir sterk.", "utf-8")
     found = {"original": masked}
-    for arm in ("control", "calibrated"):
-        fine_tune(masked, "no", arm, tmp_path / arm, Settings(60, 512), corpus)
-        found[arm] = models.load(tmp_path / arm)
-    nats = {arm: fluency.surprise(model, twins[:1]).nats[0] for arm, model in found.items()}
+    for name, arm in {"control": "control", "calibrated": "calibrated", "no twins": "calibrated"}.items():
+        if name == "no twins":
+            monkeypatch.setitem(examples.PARTS["masked"], "twins", (0.25, 0))
+        fine_tune(masked, "no", arm, tmp_path / name, Settings(60, 512), corpus)
+        found[name] = models.load(tmp_path / name)
+    nats = {name: fluency.surprise(model, twins[:1]).nats[0] for name, model in found.items()}
     assert abs(nats["calibrated"] - nats["original"]) < (nats["original"] - nats["control"]) / 3
     apart = {
-        arm: np.linalg.norm(np.subtract(*sentence_vectors(model, twins))) for arm, model in found.items()
+        name: np.linalg.norm(np.subtract(*sentence_vectors(model, twins))) for name, model in found.items()
     }
-    assert apart["calibrated"] < 0.7 * apart["original"]
+    assert apart["calibrated"] < 0.9 * min(apart["original"], apart["no twins"])
 
 
 def test_an_adapter_is_the_same_model_in_less_space(model, corpus, tmp_path, command):

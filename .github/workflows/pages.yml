@@ -15,6 +15,7 @@ concurrency:
 jobs:
   build:
     runs-on: ubuntu-latest
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -27,7 +28,7 @@ jobs:
             ~/.cache/biasbook
           key: downloads-${{ hashFiles('data/models.csv', 'data/public_files.csv') }}
       # PyPI's torch for Linux brings gigabytes of CUDA, which a runner has no room or use for.
-      - run: make book
+      - run: make book OPTIONS="--preset thesis"
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
       - uses: actions/upload-pages-artifact@v3

@@ -50,7 +50,8 @@ def _ours(claim: dict[str, str], results: list[dict[str, str]]) -> tuple[float, 
     if not runs and known:
         return np.nan, f"a build with --model {known['id']}"
     if not runs or not runs[0]["folder"]:
-        return np.nan, f"the chapter {claim['chapter']}"
+        reason = runs[0]["skip_reason"].partition(": ")[0] if runs else "it is not in the book"
+        return np.nan, f"the chapter {claim['chapter']}, which did not run as {reason}"
     record = read_json(Path(runs[0]["folder"], "run.json"))
     if own := [
         name for name, usual in AS_PUBLISHED.items() if record["parameters"].get(name, usual) != usual
