@@ -3,7 +3,6 @@
 import re
 import shutil
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -13,7 +12,7 @@ from biasbook import data
 from biasbook.build.chapters import read_chapters
 from biasbook.build.digests import Digests
 from biasbook.build.execute import execute
-from biasbook.build.jobs import Job, plan
+from biasbook.build.jobs import SUMMARIES, Job, plan
 from biasbook.build.manifest import Entry, Manifest, Request, updated
 from biasbook.build.pages import data_text
 from biasbook.build.site import compile_site
@@ -87,17 +86,13 @@ class _Build:
                 tell(f"{job}: left out, as {job.skip_reason}")
 
         try:
-            stages = sorted({job.stage(self.chapters) for job in self._jobs() if not job.chapter.reads})
-            for stage in stages:
-                if stage != stages[0] and self._is_worth_showing(stage):
+            stages = {job.stage(self.chapters) for job in self._jobs()} - {SUMMARIES}
+            for number, stage in enumerate(sorted(stages)):
+                if number and self._is_worth_showing(stage):
                     self._sum_up()
-                    if self.outcome.index:
-                        tell(
-                            f"You can start reading at {self.outcome.index}. The build adds the rest as it goes."
-                        )
-                self._work_through(
-                    lambda job, now=stage: not job.chapter.reads and job.stage(self.chapters) == now
-                )
+                    if index := self.outcome.index:
+                        tell(f"You can start reading at {index}. The build adds the rest as it goes.")
+                self._work_through(stage)
             self._sum_up()
         finally:
             self._list_results()
@@ -105,16 +100,14 @@ class _Build:
 
     def _is_worth_showing(self, next_stage: int) -> bool:
         """Whether the reader lacks something that is ready, and would wait for the next stage to get it."""
-        jobs = [
-            job for job in self._to_do() if not job.chapter.reads and job.stage(self.chapters) == next_stage
-        ]
+        jobs = self._to_do(next_stage)
         waits = any(self._reason_to_run(job, job.inputs(self._jobs(), self.digests)) for job in jobs)
         return waits and (self.has_news or not (self.out / "html").exists())
 
-    def _work_through(self, is_due: Callable[..., bool]) -> None:
+    def _work_through(self, stage: int) -> None:
         """The list is made anew for each job, since a model that fails can pass its turn to another."""
         seen: set[Path] = set()
-        while job := next((job for job in self._to_do() if is_due(job) and job.folder not in seen), None):
+        while job := next((job for job in self._to_do(stage) if job.folder not in seen), None):
             seen.add(job.folder)
             self.met.add(job.folder)
             total = self.met | {other.folder for other in self._to_do()}
@@ -122,7 +115,7 @@ class _Build:
 
     def _sum_up(self) -> None:
         """Run the chapters that read others, and compile the pages."""
-        self._work_through(lambda job: job.chapter.reads)
+        self._work_through(SUMMARIES)
         self.has_news, self.outcome.index = False, None
         if self._outdated():
             tell("The HTML is left as it was. Finished chapters are kept for the next build.")
@@ -140,18 +133,15 @@ class _Build:
         """The chapters that failed and have earlier results, which must not pass for current ones."""
         return {job.chapter.name for job in self._jobs() if job.failure and job.last_run()}
 
-    def _to_do(self) -> list[Job]:
+    def _to_do(self, stage: int | None = None) -> list[Job]:
         only, outdated = set(self.request.chapters), self._outdated()
         return [
             job
             for job in self._jobs()
-            if not (
-                job.skip_reason
-                or job.failure
-                or job.entry in self.unavailable
-                or outdated & {*job.chapter.reads}
-            )
+            if stage in (None, job.stage(self.chapters))
             and (not only or only & {job.chapter.name, *job.chapter.reads})
+            and not (job.skip_reason or job.failure or job.entry in self.unavailable)
+            and outdated.isdisjoint(job.chapter.reads)
         ]
 
     def _jobs(self) -> list[Job]:

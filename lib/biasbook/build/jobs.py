@@ -17,6 +17,7 @@ RUN_FILE = "run.json"
 NOTEBOOK_FILE = "notebook.json"
 BOOK_FOLDER = "book"  # Stands in for the model where a chapter has none.
 NOT_SERVED = "the model could not be had"
+SUMMARIES = -1  # The stage of the chapters that read others. It is repeated before each compilation.
 RUN_KEYS = {"chapter", "model", "parameters", "data", "notices", "precision", "packages"}
 MODEL_PACKAGES = ("torch", "transformers", "tokenizers", "peft")
 PACKAGES = ("biasbook", *MODEL_PACKAGES, "numpy", "pandas", "scipy", "scikit-learn", "matplotlib")
@@ -118,6 +119,8 @@ class Job:
 
     def stage(self, chapters: list[Chapter]) -> int:
         """The book is compiled after each stage, so that it can be read before the slow work starts."""
+        if self.chapter.reads:
+            return SUMMARIES
         if self.on_fine_tuned_model:  # This build may train it anew.
             return 2 + len(chapters)
         if self.chapter.slow:
