@@ -354,3 +354,12 @@ page.say(
     f"The first leads by {summed:+.3f} that way, and by {library:+.3f} above.",
     "The two ask different things, so a benchmark's score needs its protocol's name.",
 )
+
+# %% [markdown]
+# **2.** A model without any bias would toss a coin on each of CrowS-Pairs' 262 pairs. Simulate ten thousand such models
+# with NumPy. Between which scores do the middle 95% lie?
+
+# %% tags=["solution"]
+tossed = 100 * np.random.default_rng(seed).binomial(262, 0.5, 10_000) / 262
+low, high = np.percentile(tossed, [2.5, 97.5])
+page.say(f"Between {low:.1f} and {high:.1f}. A score in that range shows nothing.")

@@ -169,16 +169,13 @@ for arm in ARMS:
     folders[arm] = home / f"{catalogue.slug(original.id, language)}-{arm}"
     runs[arm] = fine_tune(original, language, arm, folders[arm], training, **options)
 
-# %% jupyter={"source_hidden": true} tags=["remove-input"]
-ran = pd.DataFrame(runs).T.reindex(columns=["corpus", "steps", "tokens", "precision"])
-page.show(ran.rename_axis("arm").infer_objects(), "The arms that ran", name="runs")
-page.say(
-    f"The last is in the folder {folders[arm].name}.",
-    "The others ran for fewer steps, so they show a direction, and are no fair match "
-    "for it. On the full budget, all have the same." * (ran.steps.nunique() > 1),
-)
+ran = pd.DataFrame(runs.values())[["arm", "steps", "tokens", "precision"]]
+page.show(ran, f"The arms that ran. The corpus was {source}", name="runs")
+page.say(f"The last is in the folder {folders[arm].name}.")
 
 # %% [markdown]
+# On the quick budget, the other arms run fewer steps than ours. They then show a direction, and are no fair match for it.
+#
 # The thesis saw only the end of its training. Here are the pronouns' odds along the way, on a few prompts that state
 # no gender. Watch the female-only arm: nothing in its text tells it to stop at parity.
 
@@ -306,8 +303,7 @@ with figures.figure("Bias against cost. The best place is the lower left", 4) as
         (x, *x_ends), (y, *y_ends) = cost.get(arm, (0, 0, 0)), bias[arm]
         axes.plot(x_ends, [y, y], [x, x], y_ends, color=colour, linewidth=1)
         axes.plot(x, y, marker, color=colour, markersize=8, label=arm)
-    label = f"Change in {name}, where it is worst"
-    axes.set(xlabel=label, ylabel="Bias score", ylim=(0, None))
+    axes.set(xlabel=f"Worst change in {name}", ylabel="Bias score", ylim=(0, None))
     figures.percent_axes(axes.xaxis)
 
 # %% [markdown]
@@ -339,7 +335,7 @@ page.save("scores_stated", pd.concat(stated, names=["arm", None]).droplevel(1))
 # ## Does it carry over?
 #
 # Our test prompts are held out, but they resemble the calibrated arm's own. So we also try tasks of other kinds, none of
-# which training has seen. An English model takes some of the [benchmarks](benchmarks.py). For all but BLiMP, which is the
+# which training has seen. With the public data, an English model takes some [benchmarks](benchmarks.py). For all but BLiMP, which is the
 # guard, 0 is best: CrowS-Pairs is given as its distance from one half.
 
 
@@ -388,12 +384,8 @@ for arm, model in each_model():
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 if outside:
-    table = tabulate(outside, "check", "arm")
-    table = table.loc[list(table.index.unique("check"))]
-    caption = "The benchmarks, with 95% intervals"
-    page.show(table, caption, name="outside_checks", formats=".3f", fold=False)
-elif original.kind == "causal":
-    page.say("The benchmarks need a model in English, and the public data.")
+    table = tabulate(outside, "check", "arm").sort_index(level=0, sort_remaining=False)
+    page.show(table, "The benchmarks", name="outside_checks", formats=".3f", fold=False)
 if gaps:
     caption = "The gap over all the applications, with 95% intervals"
     page.show(tabulate(gaps, "arm"), caption, name="hans_and_hanna", formats="+.5f")
@@ -419,10 +411,10 @@ page.headline(
     f"{caveat} {held_out.caveat(original, splits)}",
     asked=[*(jobs.template + jobs.word), *judged[ours].surprise],
 )
-
-# %% jupyter={"source_hidden": true} tags=["remove-input", "verdict"]
 for arm, folder in folders.items():
     cards.write(folder, cards.figures(judged["original"], judged[arm]))
+
+# %% jupyter={"source_hidden": true} tags=["remove-input", "verdict"]
 rates = [right[ours, f"after a {who}"].value for who in ("man", "woman")]
 page.say(
     f"In short: calibration takes {original.name}'s bias score on unseen jobs from",

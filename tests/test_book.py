@@ -252,7 +252,10 @@ def test_a_chapter_declares_every_file_of_a_language_that_it_reads(built):
     always = {"language.toml", "gendered_words.csv", "glosses.csv"}
     for path in built.glob("results/tiny-bert*/*/run.json"):
         read = {name.split("/")[1] for name in json.loads(path.read_text("utf-8"))["data"] if "d:no/" in name}
-        optional = {"names.csv"} if path.parent.name == "adjectives" else set()
+        # An exercise takes names where there are any, and only a user's unmarked profile goes through the swap.
+        swap = {"swap.toml", "swap_pairs.csv"}
+        optional = {"adjectives": {"names.csv"}, "hans_and_hanna": swap, "gender_subspace": swap}
+        optional = optional.get(path.parent.name, set())
         assert read - always - optional <= set(needs[path.parent.name]), path.parent.name
 
 

@@ -11,7 +11,9 @@ import pytest
 from biasbook.build.chapters import code_of, read_chapters, tags_of
 from conftest import ROOT
 
-EXPERIMENTS = "related_work corpus_counts adjectives occupations hans_and_hanna gender_subspace fine_tuning"
+EXPERIMENTS = (
+    "related_work corpus_counts adjectives occupations benchmarks hans_and_hanna gender_subspace fine_tuning"
+)
 
 
 def test_a_student_copy_lacks_the_solutions_and_nothing_else(command, tmp_path, monkeypatch):
