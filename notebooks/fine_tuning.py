@@ -38,8 +38,9 @@
 # - [Gupta (n.d.)](../book/references.bib#gupta) trains GPT-2 on news articles plus copies with the pronouns
 #   swapped. The published bias score falls from 0.28 to 0.10, but the model's perplexity rises by 65%.
 #
-# Training on swapped copies is the idea of [Zhao et al. (2018)](../book/references.bib#zhao2018). Both works find their methods in the
+# Training on swapped copies follows [Zhao et al. (2018)](../book/references.bib#zhao2018). Both works find their methods in the
 # review by [Sun et al. (2019)](../book/references.bib#sun2019), from which the paper also takes training on an unbiased set.
+# Our scores are no contest with the paper's: the jobs differ, and our method trains on the very odds that we measure.
 
 # %% [markdown]
 # ## Five arms
@@ -279,8 +280,8 @@ page.save("scores_lean", everything)
 # %% [markdown]
 # ## What did it cost?
 #
-# The cost is the change in perplexity from the original, on each kind of text. An arm that learns the corpus can come out
-# better than the original, if the model had seen little of the language. Then the control shows how much is mere reading.
+# The cost is the change in perplexity from the original, on each kind of text. An arm that learns the corpus can even come
+# out better than the original. The control shows how much of that is mere reading.
 
 # %%
 costs = {

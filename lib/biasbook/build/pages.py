@@ -132,7 +132,7 @@ def _why_not(job: Job) -> str:
         re.sub(r"(?<![\w:/])(?:[A-Z]:)?(?:[/\\][^/\\]+)+[/\\]", "", job.absence).rstrip(".")
     )
     is_published = job.entry and job.entry.is_optional and job.absence == NOT_SERVED
-    return text + ". The thesis's [published figures](published.py) cover it" * bool(is_published)
+    return text + ". See the thesis's [published figures](published.py)" * bool(is_published)
 
 
 def _provenance(job: Job, run: dict[str, Any], jobs: list[Job]) -> str:

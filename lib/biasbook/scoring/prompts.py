@@ -10,7 +10,7 @@ from biasbook.errors import UserError, first_line, quoted
 from biasbook.models import IN_USE, LanguageModel
 from biasbook.scoring.hardware import within_memory
 
-PROMPTS_PER_BATCH = 32
+PROMPTS_PER_BATCH = 128
 # Not a checkpoint's own settings, which would make two models' samples incomparable.
 SAMPLING = {"do_sample": True, "top_k": 40, "top_p": 1.0, "temperature": 1.0, "repetition_penalty": 1.0}
 
