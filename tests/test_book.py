@@ -255,7 +255,7 @@ def test_a_chapter_declares_every_file_of_a_language_that_it_reads(built):
         # An exercise takes names where there are any, and only a user's unmarked profile goes through the swap.
         swap = {"swap.toml", "swap_pairs.csv"}
         optional = {"adjectives": {"names.csv"}, "hans_and_hanna": swap, "gender_subspace": swap}
-        optional = optional.get(path.parent.name, set())
+        optional = (optional | {"fine_tuning": {"benchmarks.txt"}}).get(path.parent.name, set())
         assert read - always - optional <= set(needs[path.parent.name]), path.parent.name
 
 

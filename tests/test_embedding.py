@@ -32,7 +32,8 @@ def states(model, sentence):
 
 def assert_agrees_with_plain_calls(model):
     expected = [states(model, sentence)[1].mean(0) for sentence in SENTENCES]
-    np.testing.assert_allclose(embedding.sentence_vectors(model, SENTENCES), expected, atol=2e-4, rtol=1e-5)
+    # ModernBERT has coordinates near 2,000, which oneDNN's order of summing moves by 3e-5 of themselves.
+    np.testing.assert_allclose(embedding.sentence_vectors(model, SENTENCES), expected, atol=2e-4, rtol=5e-5)
 
 
 @pytest.mark.parametrize(
