@@ -16,7 +16,7 @@ test: .venv/installed
 # The lower bounds of pyproject.toml, for the packages whose insides we depend on.
 test-oldest: .venv/installed
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/oldest \
-		transformers==5.4.0 huggingface-hub==1.33.0 tokenizers==0.22.2 kernels==0.12.1 httpx httpcore
+		transformers==5.6.0 huggingface-hub==1.33.0 tokenizers==0.22.2 kernels==0.12.1 httpx httpcore
 	PYTHONPATH=.venv/oldest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest -m "not real" \
 		$(foreach name,scoring models embedding fluency training hub,tests/test_$(name).py)
 

@@ -256,13 +256,19 @@ either = {arm: scores.pronouns.median() for arm, scores in lean.items()}
 page.say("Their median probability:", *(f"{arm} {p:.0%}." for arm, p in either.items()))
 
 # %% [markdown]
-# Here are single jobs: those with the shortest titles.
+# A mean can also hide a job that stays biased. So we name the worst, and draw those with the shortest titles.
 # Then come the adjectives, as the thesis counts them. A model at parity has about half on each side.
 
 # %%
 everything = pd.concat(lean, names=["arm", None]).reset_index("arm")
 jobs = everything[everything.topic == "occupation"]
 by_job = jobs.pivot_table("share_male", "word", "arm", sort=False) - 0.5
+left = by_job.calibrated.sort_values(key=abs, ascending=False)[:3] + 0.5
+page.say(
+    "After calibration, the most lopsided jobs give “he” these shares:",
+    ", ".join(f"{data.glosser(language)(job)} {x:.0%}" for job, x in left.items())
+    + ".",
+)
 by_job = by_job.loc[sorted(by_job.index, key=len)[:7]]
 
 main = everything[everything.template == words.template.iloc[0]]
