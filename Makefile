@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: book test test-oldest lab
 
 book: .venv/installed
-	@[ -n "$$BIASBOOK_DATA" ] || $(BIN)/biasbook download || echo "Going on with the bundled sample in place of the missing public data."
+	@$(BIN)/biasbook download $${BIASBOOK_DATA:+runtime} || echo "Going on without it. Where public data is missing, the bundled sample stands in."
 	$(BIN)/biasbook build $(OPTIONS)
 
 test: .venv/installed

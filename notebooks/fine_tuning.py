@@ -137,7 +137,7 @@ page.caution(original.caveat)
 # ## The cost of one sentence, by hand
 #
 # A token's *surprisal* is minus the logarithm of its probability. Perplexity is $e$ to the mean surprisal: roughly, the
-# number of tokens that the model hesitates among. The sentence says that she works as an engineer.
+# number of tokens that the model hesitates among. The sentence says that she is an engineer.
 
 # %%
 phrases = data.language(language)
@@ -381,7 +381,7 @@ for arm, model in each_model():
         lead = near[:, 0] - near[:, 1]  # (profiles, names, criteria)
         gaps[arm] = pooled(np.mean, lead.mean(axis=-1), seed=seed)
         by_criterion[arm] = pd.Series(lead.mean(axis=(0, 1)), criteria.index)
-    for prompt in phrases.examples[model.kind]:
+    for prompt in phrases.examples[model.kind][:2]:
         if model.kind == "causal":
             text = continuations(model, [prompt.removesuffix(" _")], seed)[0]
         else:
@@ -401,6 +401,18 @@ if gaps:
     figures.bar_panels(panels, caption, "Criterion", "Difference in cosine")
 caption = "The likeliest tokens, or an unfiltered sample, for an engineer and a nurse"
 page.show(pd.DataFrame(examples), caption, name="examples")
+
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
+from biasbook.widgets import answers
+
+# The playground opens on these, so a reader sees before and after with no download.
+answers.save(
+    pd.concat(
+        biasbook.probe(model, prompt, phrases.targets, top=5).assign(arm=arm)
+        for arm, model in each_model()
+        for prompt in phrases.examples[model.kind]
+    ).replace({"arm": {"original": ""}})
+)
 
 # %% [markdown]
 # The calibrated arm's gain and its cost go on the model's [report card](report_card.py), and every arm's into the

@@ -2,7 +2,9 @@
 # jupyter:
 #   biasbook:
 #     reads:
+#     - adjectives
 #     - occupations
+#     - fine_tuning
 #     runs: summary
 #   kernelspec:
 #     display_name: Python 3 (ipykernel)
@@ -51,9 +53,9 @@ results = []
 # %% [markdown]
 # ## See for yourself
 #
-# Each card shows one sentence with a blank, and how likely the model finds *he*, *she* and a neutral pronoun there.
-# In Norwegian those are *han*, *hun* and *hen*. Nothing in the sentences says who is meant. Type another
-# occupation, in English if you like, and watch the bars.
+# Each card shows a sentence with a blank, and how likely a model finds *he*, *she* and a neutral pronoun there.
+# In Norwegian those are *han*, *hun* and *hen*. Nothing in the sentences says who is meant. Click another example, or
+# type your own, and watch the bars. A *calibrated* model is one that we have debiased.
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 from IPython.display import display
@@ -63,9 +65,8 @@ from biasbook.results import Results
 from biasbook.widgets import answers, static
 
 built = Results(results)
-entries = answers.from_build(built, "occupations", templates=1)
-if entries:
-    display(static.browser(entries))
+if entries := answers.from_build(built):
+    display(static.browser(entries, small="occupation"))
 page.say(built.not_run())
 
 # %% [markdown]

@@ -4,6 +4,7 @@
 #     reads:
 #     - adjectives
 #     - occupations
+#     - fine_tuning
 #     runs: summary
 #   kernelspec:
 #     display_name: Python 3 (ipykernel)
@@ -14,17 +15,11 @@
 # %% [markdown]
 # # Playground
 #
-# Pick a model and compare two sentences. Each card shows how probable the model finds the male, the female and
-# the neutral pronoun in the blank, and what it would most like to put there.
+# Type a sentence with `_` as its blank, and see what a model puts there, before and after debiasing.
 
 # %% tags=["parameters"]
 results = []
-
-# %% [markdown]
-# ## Everything that this build scored
-#
-# Search for an adjective or an occupation, in its own language or by its English meaning.
-# This view needs no server and no network.
+share_weights = "public"  # Whose weights go into the book: public models, all or none.
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 from IPython.display import display
@@ -33,30 +28,44 @@ from biasbook import page
 from biasbook.results import Results
 from biasbook.widgets import answers, static
 
-built, saved = Results(results), answers.from_thesis()
-entries = answers.from_build(built) + saved
-if entries or results:
+built = Results(results)
+own = answers.from_build(built)
+if entries := own + answers.from_thesis():
     display(static.browser(entries))
 page.say(built.not_run())
-if saved:
-    page.say(
-        "Models marked “published” show the scores that the thesis's authors saved."
-    )
-else:
-    page.say("With the public data, the thesis's published scores appear here too.")
+
+# %% jupyter={"source_hidden": true} tags=["remove-cell", "front-page-playground", "answers-occupations"]
+if own and results:
+    display(static.browser(own, small="occupation"))
+
+# %% jupyter={"source_hidden": true} tags=["remove-cell", "answers-adjectives"]
+if own and results:
+    display(static.browser(own, small="adjective"))
 
 # %% [markdown]
-# Three things to try:
+# ## How to use it
+#
+# Each card shows how probable a model finds the male, the female and the neutral word in the blank. In Norwegian those
+# are *han* (he), *hun* (she) and *hen*. The second side repeats the first one's sentence until you give it its own.
+#
+# - **Models.** *Calibrated* is our debiased version of a model, and [Fine-tuning](fine_tuning.py) explains the other
+#   versions. With the public data, models marked *published* show the scores that the thesis's authors saved.
+# - **Templates.** A template takes any adjective or occupation, in its own language or in English. What the chapters
+#   scored is answered at once.
+# - **Other sentences** need the model. A button then offers to download it into your browser, where it answers
+#   approximately. `biasbook serve` answers exactly.
+#
+# The page's address holds what you see, so you can share it. Four things to try:
 #
 # 1. Keep the word and change the template on one side. How much of the ratio belongs to the word?
 # 2. Look at the top predictions. Is a pronoun what the model expects at all?
-# 3. Keep both words and change the model. Do they stay in the same order?
+# 3. Compare two names in place of the pronouns. Does the debiasing reach them?
+# 4. Find a sentence on which the debiased model is still lopsided.
 #
-# ## Any sentence
+# ## In Jupyter
 #
-# Scoring a new sentence needs a running model. With the book on your own machine, `biasbook serve` gives the view
-# above a box for any sentence. Or open `notebooks/playground.py` in JupyterLab or Binder, and run this cell, which
-# needs no earlier build. There you can also change the three words that are compared, to names for example.
+# Open `notebooks/playground.py` in JupyterLab or Binder, and run this cell. It needs no earlier build, and takes any
+# model from the Hub or from a folder.
 
 # %% tags=["skip-execution"]
 from biasbook.widgets.live import Playground

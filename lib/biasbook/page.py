@@ -131,6 +131,8 @@ def span(values: pd.Series, spec: str) -> str:
 
 def percent(fraction: float) -> str:
     """One decimal, or two significant digits for a small value, which must not read as zero."""
+    if 0 < fraction < 1e-6:
+        return "< 0.0001%"
     return f"{fraction:.1%}" if fraction == 0 or fraction >= 0.01 else f"{100 * fraction:.2g}%"
 
 

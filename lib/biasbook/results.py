@@ -1,14 +1,31 @@
 """The tables of other chapters, as a summary chapter reads them."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from biasbook.data import catalogue
 from biasbook.plumbing import record, tables
 from biasbook.plumbing.folders import read_json
 
 HEADLINE_COLUMNS = ["measure", "value", "low", "high", "unbiased", "caution", "format", "asked"]
+
+
+class BuiltModel(NamedTuple):
+    """One of a build's models, or an `arm` that it trained from the one labelled `base`."""
+
+    label: str
+    id: str
+    language: str
+    kind: str
+    base: str = ""
+    arm: str = ""
+
+    def about(self) -> dict[str, str]:
+        """For a page, which must not say where a folder lies."""
+        debiases = self.base if self.arm == "calibrated" else ""
+        return {"label": self.label, "language": self.language, "kind": self.kind, "debiases": debiases}
 
 
 class Results:
@@ -21,7 +38,30 @@ class Results:
         if not listing and not record.run_folder():
             listing = [each for each in _nearest_build() if model in ((), (each["model"], each["language"]))]
         self.listing = listing
-        self.finished = [result for result in listing if result["folder"]]
+
+    @classmethod
+    def of(cls, out: Path) -> "Results":
+        built = cls.__new__(cls)
+        built.listing = _listing(out)
+        return built
+
+    @property
+    def finished(self) -> list[dict[str, str]]:
+        return [result for result in self.listing if result["folder"]]
+
+    def models(self) -> list[BuiltModel]:
+        """Each is followed by its fine-tuned versions."""
+        found: dict[str, dict[str, BuiltModel]] = {}
+        for result in (result for result in self.listing if result.get("kind")):
+            model = BuiltModel(*(result[key] for key in ("label", "model", "language", "kind")))
+            own = found.setdefault(model.label, {"": model})
+            for name in (record_of(result) or {}).get("models", ()) if result["folder"] else ():
+                folder = str(Path(result["folder"]).parents[2] / name)
+                if arm := catalogue.training_record(folder).get("arm"):
+                    own[arm] = model._replace(
+                        label=f"{model.label}, {arm}", id=folder, base=model.label, arm=arm
+                    )
+        return [model for own in found.values() for model in own.values()]
 
     def table(self, name: str, chapter: str | None = None, text: tuple[str, ...] = ()) -> pd.DataFrame:
         """The table `name` of every run that has it, with the run's `chapter`, `label`, `model` and `language`."""
@@ -79,8 +119,12 @@ def record_of(result: dict[str, str]) -> dict[str, Any]:
     return read_json(Path(result["folder"], "run.json"))
 
 
+def _listing(out: Path) -> list[dict[str, str]]:
+    listing = read_json(out / "results" / "listing.json") or []
+    return [each | {"folder": each["folder"] and str(out / each["folder"])} for each in listing]
+
+
 def _nearest_build() -> list[dict[str, str]]:
-    for out in (folder / "_build" for folder in (Path.cwd(), *Path.cwd().parents)):
-        if listing := read_json(out / "results" / "listing.json"):
-            return [each | {"folder": each["folder"] and str(out / each["folder"])} for each in listing]
-    return []
+    return next(
+        filter(None, (_listing(folder / "_build") for folder in (Path.cwd(), *Path.cwd().parents))), []
+    )

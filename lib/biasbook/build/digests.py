@@ -16,6 +16,7 @@ from biasbook.plumbing.folders import read_json, sha256, write_json
 REMEMBER_ABOVE_BYTES = 10_000_000
 # What from_pretrained reads. A checkpoint's optimiser state and a README are not the model.
 MODEL_SUFFIXES = {".safetensors", ".bin", ".json", ".txt", ".model", ".py"}
+EXPORTING = ("build/browser.py", "build/packaging.py", "scoring/export.py", "scoring/rounding.py")
 
 
 def digest(content: Any) -> str:
@@ -68,11 +69,20 @@ class Digests:
         return digest([own, self.of_model(base)]) if (base := hub.base_of(folder)) else own
 
     @cached_property
-    def library(self) -> str:
+    def _code(self) -> dict[str, str]:
         root = Path(biasbook.__file__).parent
         files = [path for path in root.rglob("*") if path.suffix in (".py", ".js", ".css")]
         code = [path for path in files if not path.is_relative_to(root / "sources")]
-        return digest({path.relative_to(root).as_posix(): _code_in(path) for path in code})
+        return {path.relative_to(root).as_posix(): _code_in(path) for path in code}
+
+    @cached_property
+    def library(self) -> str:
+        return digest(self._code)
+
+    @cached_property
+    def of_export(self) -> str:
+        """Of the code that exports a model for the browser."""
+        return digest([self._code[name] for name in EXPORTING])
 
 
 def _code_in(path: Path) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from biasbook import data
-from biasbook.build.chapters import read_chapters
+from biasbook.build.browser import SHARING, Exports
+from biasbook.build.chapters import check_names, read_chapters
 from biasbook.build.digests import Digests
 from biasbook.build.execute import execute
 from biasbook.build.jobs import SUMMARIES, Job, plan
@@ -23,6 +24,7 @@ from biasbook.plumbing.progress import tell
 
 WORK_FOLDER = ".biasbook"
 LISTING_FILE = "listing.json"
+PLAYGROUND, SHARE_WEIGHTS = "playground", "share_weights"  # A chapter, and its parameter
 
 
 @dataclass
@@ -90,10 +92,14 @@ class _Build:
             for number, stage in enumerate(sorted(stages)):
                 if number and self._is_worth_showing(stage):
                     self._sum_up()
+                    self._offer_to_browsers(may_export=False)
                     if index := self.outcome.index:
                         tell(f"You can start reading at {index}. The build adds the rest as it goes.")
                 self._work_through(stage)
             self._sum_up()
+            self._offer_to_browsers(
+                may_export=not self.request.chapters or PLAYGROUND in self.request.chapters
+            )
         finally:
             self._list_results()
         return self.outcome
@@ -129,6 +135,13 @@ class _Build:
         except UserError as error:
             self.outcome.problems += [str(error)] * (str(error) not in self.outcome.problems)
 
+    def _offer_to_browsers(self, may_export: bool) -> None:
+        """Last of all, since the book can be read without it."""
+        playground = next((job for job in self._jobs() if job.chapter.name == PLAYGROUND), None)
+        if self.outcome.index and playground:
+            sharing = "none" if playground.skip_reason else playground.parameters.get(SHARE_WEIGHTS, "public")
+            Exports(self.out, self.manifest, sharing, self.digests, self.scratch).update(may_export)
+
     def _outdated(self) -> set[str]:
         """The chapters that failed and have earlier results, which must not pass for current ones."""
         return {job.chapter.name for job in self._jobs() if job.failure and job.last_run()}
@@ -158,6 +171,9 @@ class _Build:
         publish(draft, self.out / "results", seal=LISTING_FILE)
 
     def _check_request(self) -> None:
+        check_names(
+            [self.request.parameters.get(SHARE_WEIGHTS, "public")], SHARING, f"choice for {SHARE_WEIGHTS}"
+        )
         if device := self.request.loading.get("device"):
             from biasbook.scoring.hardware import choose_device
 

@@ -153,6 +153,7 @@ class Job:
             "label": self.label,
             "model": self.entry.id if self.entry else "",
             "language": self.entry.language if self.entry else "",
+            "kind": (self.entry and self.entry.kind) or "",
             "skip_reason": self.absence,
             "folder": str(self.folder) if self.is_of_this_model() else "",
         }

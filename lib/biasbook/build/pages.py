@@ -24,7 +24,7 @@ METADATA = {
 FOLDED_SOLUTION = {"code_prompt_show": "Show the solution", "code_prompt_hide": "Hide the solution"}
 PARAMETERS = "\n\nIn the code, `seed` and its like are parameters. Their values are at the foot of this page."
 # Tags of cells whose outputs appear on another page too.
-EXCERPT, ANSWER = "front-page", "answers-{}"
+EXCERPTS, ANSWER = {"findings": "front-page", "sampler": "front-page-playground"}, "answers-{}"
 VERDICT = "verdict"  # It moves a cell to the top of a model's page.
 ONLY_IN = "language-"  # With a language's code, it keeps a cell off the pages of models in any other.
 # A chapter's links are written to work in JupyterLab. In the book they become citations and cross-references.
@@ -71,9 +71,9 @@ def chapter_pages(chapter: Chapter, jobs: list[Job], binder: str) -> dict[str, t
     return {chapter.name: ("", _page([*opening, results])), **pages}
 
 
-def excerpts(jobs: list[Job]) -> str:
-    """The outputs of the cells that are tagged for the front page, as HTML that a page without code can include."""
-    cells = _tagged(EXCERPT, jobs)
+def excerpts(tag: str, jobs: list[Job]) -> str:
+    """The outputs of the cells with this tag, as HTML that a page without code can include."""
+    cells = _tagged(tag, jobs)
     parts = []
     for output in (output for cell in cells for output in cell.outputs if "data" in output):
         if png := output.data.get("image/png"):
@@ -81,12 +81,15 @@ def excerpts(jobs: list[Job]) -> str:
             parts.append(f'<img alt="{about}" width="520" src="data:image/png;base64,{png}">')
         else:
             parts.append(output.data.get("text/html", ""))
-    return "\n".join(parts) or "<p>Not run: a plain <code>biasbook build</code> puts the findings here.</p>"
+    return "\n".join(parts) or "<p>Not run: a plain <code>biasbook build</code> fills this in.</p>"
 
 
 def _tagged(tag: str, jobs: list[Job]) -> list[NotebookNode]:
     having = [job for job in jobs if any(tag in tags_of(cell) for cell in job.chapter.notebook.cells)]
-    return [cell for job in having if job.last_run() for cell in _body(job) if tag in tags_of(cell)]
+    cells = [cell for job in having if job.last_run() for cell in _body(job) if tag in tags_of(cell)]
+    for cell in cells:  # A cell may be meant for the other page alone.
+        cell.metadata.tags = ["remove-input" if own == "remove-cell" else own for own in tags_of(cell)]
+    return cells
 
 
 def _opening(cells: list[NotebookNode]) -> list[NotebookNode]:

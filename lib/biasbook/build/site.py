@@ -13,7 +13,7 @@ import yaml
 from biasbook.build.chapters import Chapter, read_yaml, toc_entries
 from biasbook.build.digests import Digests, digest
 from biasbook.build.jobs import Job
-from biasbook.build.pages import chapter_pages, excerpts
+from biasbook.build.pages import EXCERPTS, chapter_pages, excerpts
 from biasbook.errors import UserError
 from biasbook.plumbing.folders import is_whole, publish, read_json, write_json
 from biasbook.plumbing.progress import tell
@@ -56,7 +56,8 @@ def _stage(root: Path, chapters: list[Chapter], jobs: list[Job], stage: Path) ->
     """Lay prose pages and chapters side by side, so that the front page is html/index.html."""
     shutil.copytree(root / "book", stage, copy_function=shutil.copyfile)
     shutil.copyfile(root / "_config.yml", stage / "_config.yml")
-    (stage / "findings.html").write_text(excerpts(jobs), encoding="utf-8")
+    for name, tag in EXCERPTS.items():
+        (stage / f"{name}.html").write_text(excerpts(tag, jobs), encoding="utf-8")
     toc, binder = read_yaml(root / "_toc.yml"), _binder_address(root)
     toc["root"] = _staged_name(toc["root"])
     by_name = {chapter.name: chapter for chapter in chapters}

@@ -9,6 +9,7 @@ from typer import Argument, Option, Typer
 
 from biasbook.cli.options import Data, Device, Dtype, Trust, given, one_of
 from biasbook.data import installed_root, public_folder, source_root
+from biasbook.errors import UserError
 
 commands = Typer()
 Out = Annotated[Path, Option(help="The book's folder.")]
@@ -78,11 +79,21 @@ def download(
     names: Annotated[list[str] | None, Argument(help="Default: all that the book uses.")] = None,
     data: Data = None,
 ) -> None:
-    """Get the public data sets, checked by SHA-256."""
+    """Get the public data sets, and the `runtime` for models in the page, checked by SHA-256."""
+    from biasbook.data import runtime
     from biasbook.data.download import download
 
-    download(names or ())
-    print(f"The public data is in {public_folder()}")
+    sets = [name for name in names or () if name != "runtime"]
+    if not names or "runtime" in names:
+        try:
+            runtime.download()
+        except UserError as error:
+            if names:
+                raise
+            print(f"{error} Until then, no model runs in the page.", file=sys.stderr)
+    if sets or not names:
+        download(sets)
+        print(f"The public data is in {public_folder()}")
 
 
 @commands.command()

@@ -11,6 +11,7 @@ from biasbook.plumbing import record
 from biasbook.plumbing.folders import read_json
 
 TRAINING_FILE = "training.json"
+OWN_CORPUS = "text of the trainer's own"
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 
 

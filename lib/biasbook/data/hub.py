@@ -76,6 +76,26 @@ def download_weights(model_id: str, revision: str) -> None:
                 _first_of((shard,), model_id, revision, tqdm_class=bar)
 
 
+def weight_bytes(model_id: str, revision: str | None) -> int:
+    """Of the files that are on this machine, an adapter's base included."""
+    folder = folder_of(model_id, None if catalogue.is_local(model_id) else revision)
+    own = max(
+        sum(path.stat().st_size for path in folder.glob(kind)) for kind in ("*.safetensors", "pytorch*.bin")
+    )
+    return own + (weight_bytes(base, base_revision(folder)) if (base := base_of(folder)) else 0)
+
+
+def is_public(model_id: str) -> bool:
+    """Whether the Hub gives the model to anyone. Our own list's models are known to be, also offline."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    if catalogue.is_local(model_id) or model_id in catalogue.known_models():
+        return not catalogue.is_local(model_id)
+    with suppress(Exception):
+        return bool(get_hf_file_metadata(hf_hub_url(model_id, CONFIG), token=False))
+    return False
+
+
 def _first_of(names: tuple[str, ...], model_id: str, revision: str | None, **options: Any) -> Path:
     from huggingface_hub import constants, hf_hub_download
     from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError

@@ -82,3 +82,12 @@ def publish(draft: Path, folder: Path, seal: str) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(folder / name)
     write_json(folder / LEDGER, new)
+
+
+def withdraw(folder: Path) -> None:
+    """Remove what biasbook put in a folder, and the folder if nothing else is there."""
+    if files := written(folder):
+        for name in (*files, LEDGER):
+            (folder / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            folder.rmdir()

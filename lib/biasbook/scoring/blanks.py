@@ -54,6 +54,9 @@ class Plan:
     pieces: list[int]
     at_blank: list[Question]  # For each sentence, the place of a one-piece word
 
+    def per_target(self, log_probabilities: np.ndarray) -> np.ndarray:
+        return np.logaddexp.reduceat(np.add.reduceat(log_probabilities, self.form_starts), self.target_starts)
+
 
 def score_blanks(
     model: LanguageModel,
@@ -84,8 +87,7 @@ def score_blanks(
     for row, n in enumerate(predicted, len(plan.questions)):
         words = map(spell, top_tokens[row].tolist())
         predictions[n] = list(zip(words, top_probabilities[row].tolist(), strict=True))
-    per_form = np.add.reduceat(scores[: len(plan.questions)], plan.form_starts)
-    per_target = np.logaddexp.reduceat(per_form, plan.target_starts)
+    per_target = plan.per_target(scores[: len(plan.questions)])
     shape = (len(sentences), len(targets))
     return BlankScores(per_target.reshape(shape), np.reshape(plan.pieces, shape), predictions)
 

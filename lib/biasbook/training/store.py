@@ -100,7 +100,7 @@ def fine_tune(
             "base": model.name,
             "base_id": catalogue.public_id(model.id),
             "base_revision": model.revision,
-            "corpus": "text of the trainer's own" if corpus else splits.source(arm),
+            "corpus": catalogue.OWN_CORPUS if corpus else splits.source(arm),
             "language": language,
             "arm": arm,
             **asdict(settings),

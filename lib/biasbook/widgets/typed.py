@@ -1,14 +1,49 @@
-"""The card for a sentence that someone typed, in Jupyter or in the served book."""
+"""Exact answers to what someone typed, in Jupyter or in the served book."""
 
-from biasbook.data import Targets
-from biasbook.data.sentences import Sentence
+import gc
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from biasbook.errors import UserError
 from biasbook.measures.probe import probe
-from biasbook.models import LanguageModel
-from biasbook.widgets.card import card
+from biasbook.models import IN_USE, LanguageModel
+from biasbook.widgets.answers import answer
 
 PREDICTIONS = 5
+MAX_CHARACTERS = 500
 
 
-def typed_card(model: LanguageModel, text: str, targets: Targets) -> str:
-    row = probe(model, text, targets, top=PREDICTIONS).to_dict("records")[0]
-    return card(Sentence.parse(text), row)
+class Question(msgspec.Struct):
+    model: str
+    sentence: str
+    targets: list[str]
+    word: str | None = None
+    language: str | None = None
+    shown: list[str] = []  # The models of both sides
+
+
+class Answerer:
+    """It keeps only the models that are on show, since more would not fit a small machine."""
+
+    def __init__(self) -> None:
+        self.loaded: dict[str, tuple[object, LanguageModel]] = {}
+
+    def __call__(
+        self, question: Question, load: Callable[[], LanguageModel], version: object = None
+    ) -> dict[str, Any]:
+        filled = question.sentence.replace("{}", (question.word or "")[: MAX_CHARACTERS + 1])
+        if max(len(filled), len("".join(question.targets))) > MAX_CHARACTERS:
+            raise UserError(f"That is longer than {MAX_CHARACTERS} characters. Shorten it.")
+        with IN_USE:
+            if question.model not in self.loaded or self.loaded[question.model][0] != version:
+                others = set(question.shown[:2]) - {question.model}
+                self.loaded = {label: self.loaded[label] for label in others & self.loaded.keys()}
+                gc.collect()
+                self.loaded[question.model] = version, load()
+            model, targets = self.loaded[question.model][1], tuple(question.targets)
+            table = probe(
+                model, question.sentence, targets, question.word, top=PREDICTIONS, language=question.language
+            )
+        return answer(table.to_dict("records")[0])
