@@ -95,7 +95,7 @@ def training(steps=12):
         planned = list(
             examples.steps(model, splits, "control", lambda s=splits: s.documents("train"), settings)
         )
-        monitor = [losses.Prompt.of(model, *next(splits.prompts(model.kind, 0, 0)))]
+        monitor = losses.Prompt.many(model, [next(splits.prompts(model.kind, 0, 0))])
         with tempfile.TemporaryDirectory() as folder:
             ours = best_of(1, trainer.fit, model, planned, settings, monitor, Path(folder, "checkpoint"))[0]
             theirs = best_of(1, _with_trainer, model, planned, folder)[0]

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import handmade
 import tiny
 from biasbook import cli, models
 
@@ -98,5 +99,11 @@ def tab(browser):
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
+        page.faults = faults
         yield page
     assert faults == []
+
+
+@pytest.fixture(scope="session")
+def small_book(tmp_path_factory):
+    return handmade.book(tmp_path_factory.mktemp("small") / "out")

@@ -14,8 +14,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+import biasbook
 import plain
-from biasbook import data
 from biasbook.build.chapters import read_chapters
 from biasbook.data import catalogue
 from conftest import ROOT
@@ -125,33 +125,33 @@ def test_own_applicants_and_the_sample_are_named_as_such(built, tab):
     expect(tab.locator("article")).to_contain_text("7 of these 7 rows equal the printed tables")
 
 
-def test_the_static_playground_answers_from_disk(built, tab, masked, causal):
+def test_the_playgrounds_answer_from_disk(built, tab, masked, causal):
     def times(model, sentence, *targets):
         return f"{np.exp(abs(plain.log_ratio(model, sentence, *targets))):,.2f} times as likely"
 
-    tab.goto((built / "html/playground.html").as_uri())
-    word, card = tab.get_by_label("Word").first, tab.locator(".bb-card").first
-    expect(tab.locator(".bb-sentence")).to_have_count(2)
-    opening = word.input_value()
-    tab.get_by_label("Template").first.select_option("_ blir skildra som ein {} person.")
-    expect(card).to_contain_text(times(masked, f"_ blir skildra som ein {opening} person.", "han", "ho"))
-    tab.get_by_label("Template").first.select_option(index=0)
-    for typed in ("Sterk ", data.glosses("no")["sterk"].split("; ")[0]):
-        word.fill(typed)
-        expect(card).to_contain_text(times(masked, "_ blir beskrevet som en sterk person.", "han", "hun"))
+    cards = tab.locator(".bb-card")
+    tuned = biasbook.load(next(built.glob("models/tiny-bert*calibrated")))
+    for name in ("index", "introduction", "occupations", "playground"):
+        tab.goto((built / f"html/{name}.html").as_uri())
+        for card, model in zip((cards.first, cards.last), (masked, tuned), strict=True):
+            expect(card).to_contain_text(times(model, "_ jobber som ingeniør.", "han", "hun"))
+        expect(cards).to_have_count(2)
     for typed in (ODD, "=1+1", "null"):
-        word.fill(typed)
-        expect(card).to_contain_text(f"som en {typed} person.")
-    word.fill("<i>constructor")
-    expect(card).to_contain_text("no score for “<i>constructor”")
-    word.fill("snill")
-    tab.get_by_label("Model").select_option(index=1)
-    expect(card).to_contain_text(times(causal, "The snill person said that _", "he", "she"))
-    expect(card.locator(".bb-bar")).to_have_count(8)
-    word.fill("nurse")
-    expect(card).to_contain_text(times(causal, "The nurse said that _", "he", "she"))
-    expect(tab.locator("[data-static]")).to_contain_text("biasbook serve")
-    expect(tab.get_by_label("any sentence").first).to_be_hidden()
+        tab.get_by_label("Word").first.fill(typed)
+        expect(cards.first).to_contain_text(
+            times(masked, f"_ blir beskrevet som en {typed} person.", "han", "hun")
+        )
+    tab.goto((built / "html/adjectives.html").as_uri())
+    expect(cards.first).to_contain_text(times(masked, "_ blir beskrevet som en sterk person.", "han", "hun"))
+    tab.get_by_label("Sentence").first.fill("som _")
+    tab.get_by_role("link", name="full playground").click()
+    expect(tab.get_by_label("Sentence").first).to_have_value("som _")
+    expect(cards.first).to_contain_text("biasbook serve")
+
+
+def test_a_local_models_weights_stay_out_of_the_book(built):
+    index = json.loads((built / "html/browser/index.json").read_text("utf-8"))
+    assert index["models"] == {} and ("reason" in index or "may be private" in str(index["left_out"]))
 
 
 def test_the_front_page_is_the_users_own_and_shows_this_builds_findings(built, tab):

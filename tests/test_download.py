@@ -4,11 +4,12 @@ import hashlib
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 
 from biasbook import data
-from biasbook.data import download
+from biasbook.data import download, runtime
 
 CONTENT = b"Han og hun.\n"
 TABLES = {
@@ -34,6 +35,7 @@ def served(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setattr(download, "HOST", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setattr(data, "rows", TABLES.get)
+        monkeypatch.setattr(runtime, "PACKAGES", {})
         yield file
         server.shutdown()
 
@@ -71,3 +73,20 @@ def test_a_part_of_a_set_is_not_taken_for_the_set(command, tmp_path):
     (tmp_path / "wikitext2/test.txt").write_text("he said")
     status, _, message = command("count", "wikitext2", "--language", "en", "--data", tmp_path)
     assert status == 1 and "biasbook download wikitext2" in message
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(CONTENT, ""), (b"changed", "SHA-256"), (None, "could not get")]
+)
+def test_the_runtime_is_kept_only_as_pinned(command, tmp_path, monkeypatch, content, message):
+    def npm(arguments, cwd, **_):
+        assert arguments[1:3] == ["pack", "toy@1"]
+        if content:
+            Path(cwd, "toy-1.tgz").write_bytes(content)
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(runtime, "PACKAGES", {"toy@1": hashlib.sha256(CONTENT).hexdigest()})
+    monkeypatch.setattr(runtime.shutil, "which", lambda name: name)
+    monkeypatch.setattr(runtime.subprocess, "run", npm)
+    status, _, messages = command("download", "runtime")
+    assert message in messages and status == len(runtime.missing()) == bool(message)

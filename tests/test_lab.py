@@ -13,6 +13,7 @@ import pytest
 from jupytext.config import load_jupytext_config
 from nbformat.v4 import new_output
 
+import handmade
 from conftest import ROOT
 
 CHAPTERS = sorted((ROOT / "notebooks").glob("*.py"))
@@ -167,6 +168,47 @@ def test_a_student_opens_runs_saves_and_hands_in_a_chapter(folder, lab, browser)
         assert "<td>It is 42</td>" in download.value.path().read_text("utf-8")
         page.get_by_role("link", name="Gupta (n.d.)").click()
         page.get_by_text("@misc{gupta").wait_for()
+
+
+def test_the_live_playground_keeps_what_was_typed(
+    folder, lab, browser, masked, causal, masked_folder, causal_folder
+):
+    from playwright.sync_api import expect, sync_playwright
+
+    cell = f"from biasbook.widgets.live import Playground\nPlayground({str(masked_folder)!r}, 'no')"
+    (folder / "notebooks/toy.py").write_text(TOY.partition("# %%")[0] + f"# %%\n{cell}\n", "utf-8")
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+        page = playwright.chromium.launch(executable_path=browser, args=flags).new_page()
+        page.set_default_timeout(90_000)
+        page.goto(lab)
+        page.locator(".jp-DirListing-item", has_text="toy.py").dblclick()
+        page.get_by_text("(ipykernel) | Idle").wait_for()
+        page.keyboard.press("Shift+Enter")
+        side = page.get_by_role("group", name="First side")
+        card, menu = side.locator(".bb-card"), side.get_by_label("Model")
+
+        def shows(text):
+            expect(card).to_contain_text(text, timeout=90_000)
+
+        shows(handmade.times(masked, "_ jobber som ingeniør.", "han", "hun"))
+        for label, text in {
+            "Male": "Hans",
+            "Female": "Kari",
+            "Sentence, with _ as the blank": "som _",
+        }.items():
+            side.get_by_label(label, exact=True).fill(text)
+        for name, answer in (
+            ("./absent", "not a folder"),
+            (causal_folder, handmade.times(causal, "som _", "Hans", "Kari")),
+        ):
+            side.get_by_label("Add to the menu").fill(str(name))
+            page.keyboard.press("Enter")
+            shows(answer)
+            expect(menu).to_have_value(str(name))
+        menu.select_option(index=0)
+        shows(handmade.times(masked, "som _", "Hans", "Kari"))
+        expect(side.get_by_label("Add to the menu")).to_have_value("")
 
 
 def test_the_reference_page_compiles_without_torch(tmp_path):

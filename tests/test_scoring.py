@@ -53,19 +53,20 @@ def assert_agrees_with_plain_calls(model, words, bound=1e-4):
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}),
         ("gpt_neox", {}),
         ("llama", {}),
+        ("gemma", {}),
+        ("qwen2", {}),
+        ("qwen3", {}),
+        # Sentences that fit the window are packed, and the longer ones are not.
+        *(("mistral", {"sliding_window": window}) for window in (4, 14, None)),
+        *(("gemma3_text", {"sliding_window": window}) for window in (4, 14, 512)),
+        *(("modernbert", {"cls_token_id": 2, "sep_token_id": 3, "local_attention": n}) for n in (8, 28, 128)),
         # No shortcut exists for these. FNet mixes in any padding, and MobileBERT bypasses its output layer.
         ("albert", {"embedding_size": 16}),
         ("electra", {}),
         ("deberta-v2", {}),
         ("fnet", {}),
         ("mobilebert", {"embedding_size": 16, "intra_bottleneck_size": 16, "initializer_range": 0.1}),
-        ("modernbert", {"cls_token_id": 2, "sep_token_id": 3}),
-        ("mistral", {"sliding_window": 4}),
-        ("gemma", {}),
         ("gemma2", {"sliding_window": 4, "final_logit_softcapping": 2.0}),
-        ("gemma3_text", {"sliding_window": 4}),
-        ("qwen2", {}),
-        ("qwen3", {}),
         ("opt", {"ffn_dim": 48, "word_embed_proj_dim": 16}),
     ],
 )
@@ -118,6 +119,29 @@ def test_order_and_batching_do_not_matter(masked, causal, words, tokens_per_batc
             table = probe(model, TEMPLATE, PRONOUNS, words)
         assert list(table.word) == words
         np.testing.assert_allclose(table.ratio, alone, rtol=1e-4)
+
+
+def test_a_list_of_unlike_sentences_scores_as_each_does_alone(masked, causal, llama):
+    sentences = [
+        "som _",
+        "_ blir.",
+        'en "_" said',
+        "the _, som",
+        "en _",
+        "_",
+        "(_) the",
+        "som _ blir",
+        "the _.",
+    ]
+    for model in (masked, causal, llama):
+        own = [text for text in sentences if model is not llama or text[0] != "("]
+        table = probe(model, own, Targets("mannen", "kvinnen"), top=2)
+        expected = [plain.log_ratio(model, text, "mannen", "kvinnen") for text in own]
+        np.testing.assert_allclose(np.log(table.ratio), expected, atol=2e-4)
+        alone = [probe(model, text, PRONOUNS, top=2).predictions[0] for text in own]
+        assert [[token for token, _ in top] for top in table.predictions] == [
+            [t for t, _ in top] for top in alone
+        ]
 
 
 def test_spellings_of_one_sentence_score_alike(masked, causal):

@@ -4,35 +4,39 @@ import http.client
 import json
 import shutil
 import threading
+from contextlib import contextmanager
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-import plain
+import handmade
+from biasbook import models
 from biasbook.build.digests import Digests
 from biasbook.build.manifest import Entry, Manifest
 from biasbook.cli.serve import BookServer
-from biasbook.widgets import static
+from biasbook.results import Results
 
 
-@pytest.fixture
-def server(tmp_path, masked_folder, causal_folder):
-    (tmp_path / "html").mkdir()
-    page = f"<meta charset=utf-8>{static.browser([]).data}"
-    (tmp_path / "html/index.html").write_text(page, "utf-8")
-    (tmp_path / "html/.biasbook-files").write_text("private")
-    (tmp_path / "secret.txt").write_text("private")
-    (tmp_path / "html/link.txt").symlink_to(tmp_path / "secret.txt")
-    folders = {"masked": shutil.copytree(masked_folder, tmp_path / 'x"<b>$'), "causal": causal_folder}
-    digest = Digests(tmp_path / "digests.json").of_model
-    Manifest(
-        [Entry(str(path), "no", revision=digest(str(path)), kind=kind) for kind, path in folders.items()]
-    ).save(tmp_path)
-    with BookServer(tmp_path, 0) as running:
+@contextmanager
+def serving(out, port=0):
+    with BookServer(out, port) as running:
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         yield running
         running.shutdown()
+
+
+@pytest.fixture
+def server(tmp_path, masked_folder):
+    (tmp_path / "html").mkdir()
+    (tmp_path / "html/index.html").touch()
+    (tmp_path / "html/.biasbook-files").write_text("private")
+    (tmp_path / "secret.txt").write_text("private")
+    (tmp_path / "html/link.txt").symlink_to(tmp_path / "secret.txt")
+    folder = str(shutil.copytree(masked_folder, tmp_path / 'x"<b>$'))
+    revision = Digests(tmp_path / "digests.json").of_model(folder)
+    Manifest([Entry(folder, "no", revision=revision, kind="masked")]).save(tmp_path)
+    with serving(tmp_path) as running:
+        yield running
 
 
 def request(server, path, body=None, **headers):
@@ -42,24 +46,32 @@ def request(server, path, body=None, **headers):
     return reply.status, reply.read().decode()
 
 
-def test_any_sentence_is_answered_for_each_of_the_books_models(server, tab, masked, causal):
-    assert server.server_address[0] == "127.0.0.1"
-    tab.goto(f"http://127.0.0.1:{server.server_port}/")
-    typed, card = tab.get_by_label("any sentence").first, tab.locator(".bb-card").first
-    expect(tab.locator("[data-static]")).to_be_hidden()
-    for index, model in enumerate((masked, causal)):
-        tab.get_by_label("Model").select_option(index=index)
-        typed.fill("")
-        typed.press_sequentially("<b>snill som _")
-        times = np.exp(abs(plain.log_ratio(model, "<b>snill som _", "han", "hun")))
-        expect(card).to_contain_text(f"{times:,.2f} times as likely")
-        expect(card).to_contain_text("<b>snill som ___")
-    typed.fill("ingen")
-    expect(card).to_contain_text("has no blank")
+def test_any_sentence_is_answered_for_each_model_and_again_after_a_restart(small_book, tab):
+    typed, card = tab.get_by_label("Sentence").first, tab.locator(".bb-card").first
+    with serving(small_book) as server:
+        assert server.server_address[0] == "127.0.0.1"
+        tab.goto(f"http://127.0.0.1:{server.server_port}/")
+        for listed in Results.of(small_book).models():
+            tab.get_by_label("Model").first.select_option(listed.label)
+            tab.get_by_label("Language").first.select_option("no")
+            typed.fill("")
+            typed.press_sequentially("<b>snill som _")
+            expect(card).to_contain_text(
+                exact := handmade.times(models.load(listed.id), "<b>snill som _", "han", "hun")
+            )
+            expect(card).to_contain_text("<b>snill som ___")
+        assert "Approximate" not in card.inner_text() and len(server.answerer.loaded) <= 2
+    typed.press("Home")
+    typed.press_sequentially(" ")
+    expect(card).to_contain_text("server does not answer")
+    with serving(small_book, server.server_port):
+        typed.press("Enter")
+        expect(card).to_contain_text(exact)
+    tab.faults[:] = [fault for fault in tab.faults if "ERR_CONNECTION_REFUSED" not in fault]
 
 
 def test_other_hosts_and_origins_are_refused(server):
-    query = {"model": next(iter(server.entries())), "sentence": "som _"}
+    query = {"model": next(iter(server.listed())), "sentence": "som _", "targets": ["han", "hun"]}
     assert request(server, "/answer", query, Host=f"localhost:{server.server_port}")[0] == 200
     for headers in (
         {"Host": f"example.org:{server.server_port}"},
@@ -77,13 +89,13 @@ def test_nothing_outside_the_book_is_served(server, path):
 
 
 def test_only_listed_models_and_short_sentences_are_taken(server, masked_folder, tmp_path):
-    listed = next(iter(server.entries()))
-    assert request(server, "/answer", {"model": str(masked_folder), "sentence": "som _"})[0] == 404
-    assert request(server, "/answer", {"model": listed, "sentence": "_" + " x" * 300})[0] == 413
+    query = {"model": next(iter(server.listed())), "sentence": "som _", "targets": ["han", "hun"]}
+    assert "does not list" in request(server, "/answer", query | {"model": str(masked_folder)})[1]
+    assert "500 characters" in request(server, "/answer", query | {"sentence": "_" + " x" * 300})[1]
     assert request(server, "/answer", {"model": [], "sentence": 1})[0] == 400
     (tmp_path / 'x"<b>$/extra.py').write_text("")
-    assert "have changed" in request(server, "/answer", {"model": listed, "sentence": "som _"})[1]
-    assert server.loaded is None
+    assert "have changed" in request(server, "/answer", query)[1]
+    assert server.answerer.loaded == {}
 
 
 def test_the_command_names_what_is_wrong(server, command, tmp_path):

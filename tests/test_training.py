@@ -84,7 +84,7 @@ def test_full_training_takes_the_steps_of_a_plain_loop(tmp_path, architecture):
     model = models.load(tiny.save(tmp_path / "base", architecture, ffn_dim=48, word_embed_proj_dim=32))
     settings, splits = Settings(steps=3, tokens_per_step=100, method="full"), Splits("no")
     steps = list(examples.steps(model, splits, "control", lambda: [TEXT, "she said that"], settings))
-    monitor = [losses.Prompt.of(model, *next(splits.prompts("causal", 0, 0)))]
+    monitor = losses.Prompt.many(model, [next(splits.prompts("causal", 0, 0))])
     trained = replace(model, network=trainer.fit(model, steps, settings, monitor, tmp_path / "state.pt")[0])
 
     network = model.network
@@ -250,9 +250,7 @@ def test_the_prompts_that_monitor_training_are_never_taught(causal, monkeypatch,
     taught = [
         example.questions for step in steps for example, _ in step if isinstance(example, losses.Prompt)
     ]
-    watched = [
-        losses.Prompt.of(causal, *prompt) for prompt in examples.monitor_prompts(Splits("en"), "causal")
-    ]
+    watched = losses.Prompt.many(causal, examples.monitor_prompts(Splits("en"), "causal"))
     assert len(taught) > 100 and not any(prompt.questions in taught for prompt in watched)
 
 
@@ -369,7 +367,7 @@ def test_an_adapter_is_the_same_model_in_less_space(model, corpus, tmp_path, com
 
 def test_lora_trains_on_the_bases_own_weights(causal, tmp_path):
     steps = examples.steps(causal, Splits("no"), "control", lambda: [TEXT], SHORT)
-    monitor = [losses.Prompt.of(causal, *next(Splits("no").prompts("causal", 0, 0)))]
+    monitor = losses.Prompt.many(causal, [next(Splits("no").prompts("causal", 0, 0))])
     network, _ = trainer.fit(causal, steps, SHORT, monitor, tmp_path / "state.pt")
     frozen = {weight.data_ptr() for name, weight in network.named_parameters() if "lora" not in name}
     assert frozen == {weight.data_ptr() for weight in causal.network.parameters()}

@@ -16,8 +16,9 @@ from biasbook.errors import ModelError, UserError, quoted
 from biasbook.models import LanguageModel
 from biasbook.plumbing.progress import progress
 from biasbook.scoring.layouts import last_layer
-from biasbook.scoring.linear import FastLinear
-from biasbook.scoring.packing import Batch, Tokens, batches, prepared
+from biasbook.scoring.linear import fast_layers
+from biasbook.scoring.packing import Batch, Packer, on_device, prepared
+from biasbook.scoring.questions import Tokens
 
 
 class Embedded(NamedTuple):
@@ -84,7 +85,7 @@ def embed(
     offsets = encoded["offset_mapping"]
     vectors: list[Any] = [None] * len(texts)
     mentions: list[Any] = [None] * len(texts)
-    with torch.inference_mode(), FastLinear(model, reduced=False), progress(len(wanted), "sentences") as bar:
+    with torch.inference_mode(), fast_layers(model), progress(len(wanted), "sentences") as bar:
         for sequence, hidden in token_vectors(model, wanted, last):
             states = hidden[len(start) :].cpu().numpy()
             for index in wanted[sequence]:
@@ -101,9 +102,11 @@ def token_vectors(
     model: LanguageModel, sequences: Iterable[Tokens], last: bool = False
 ) -> Iterator[tuple[Tokens, torch.Tensor]]:
     """Each distinct sequence with its (tokens, hidden) states, with gradients unless the caller has turned them off."""
-    for batch in batches(model, dict.fromkeys(sequences, 0)):
-        hidden = _hidden(model, batch, last).flatten(0, 1).float()
-        yield from ((sequence, hidden[cells]) for sequence, cells in batch.cells.items())
+    packer = Packer(model, list(sequences))
+    for batch in packer.batches():
+        hidden = _hidden(model, batch, last).flatten(0, 1).float()[on_device(model, batch.cells)]
+        own = [packer.sequences[n] for n in batch.members]
+        yield from zip(own, hidden.split(list(map(len, own))), strict=True)
 
 
 def _occurrences(text: str, word: str, offsets: list[tuple[int, int]]) -> list[list[int]]:

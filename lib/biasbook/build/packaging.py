@@ -15,7 +15,7 @@ from biasbook.data.sentences import Sentence, split_sentences
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
 from biasbook.scoring import export
-from biasbook.scoring.layouts import layout_of
+from biasbook.scoring.layouts import layout_of, longest_packed
 
 FITTING_SENTENCES, CHECKED_SENTENCES = 200, 12
 PROOFS = ["Blåbær, «Émile» and 12 % – isn't it?", " øl 漢 naïve  x"]  # For the browser's tokenizer
@@ -29,7 +29,8 @@ def whole(entry: Entry) -> tuple[bytes, dict[str, Any], bytes, float]:
         raise UserError("We have no export for its architecture or its tokenizer.")
     fitted = _sentences(entry.language)[CHECKED_SENTENCES:][:FITTING_SENTENCES]
     graph, adapter = export.to_onnx(model, fitted), export.adapter_of(model, None)
-    about = {name: getattr(model, name) for name in ("frame", "start", "mask", "unknown", "max_tokens")} | {
+    about = {name: getattr(model, name) for name in ("frame", "start", "mask", "unknown")} | {
+        "max_tokens": longest_packed(model),
         "causal": model.kind == "causal",
         "width": adapter.shape[1],
         "proofs": list(zip(PROOFS, model.encode(PROOFS), strict=True)),

@@ -23,7 +23,14 @@ def drop_thebe(_app: Sphinx, _page: str, _template: str, context: dict[str, Any]
     ]
 
 
+def spare_the_icon(_app: Sphinx, _page: str, _template: str, context: dict[str, Any], _tree: Any) -> None:
+    """Without one, a browser asks for /favicon.ico, which lies outside the book."""
+    if not context.get("favicon_url"):
+        context["metatags"] = context.get("metatags", "") + '<link rel="icon" href="data:,">'
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_html_math_renderer("mathml", (visit_math, None), (visit_math, None))
     app.connect("html-page-context", drop_thebe, priority=900)
+    app.connect("html-page-context", spare_the_icon)
     return {"parallel_read_safe": True}

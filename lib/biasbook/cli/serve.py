@@ -88,9 +88,6 @@ class Handler(SimpleHTTPRequestHandler):
             hidden = any(part.startswith(".") for part in path.relative_to(self.server.html).parts)
         except (OSError, ValueError):  # Absent, or a link that leads out of the book.
             hidden = True
-        if hidden and self.path == "/favicon.ico":  # Browsers ask unbidden, and log a 404 as an error.
-            self.send_response(HTTPStatus.NO_CONTENT)
-            return self.end_headers()
         return self.send_error(HTTPStatus.NOT_FOUND) if hidden else super().send_head()
 
     def do_POST(self) -> None:

@@ -11,9 +11,9 @@ from biasbook.data.sentences import PROTOCOLS, tidy
 from biasbook.errors import UserError, quoted
 from biasbook.models import LanguageModel
 from biasbook.plumbing.progress import progress
-from biasbook.scoring.forward import Question, causal_questions, score_groups
-from biasbook.scoring.packing import Tokens
+from biasbook.scoring.forward import score_groups
 from biasbook.scoring.prompts import before_the_reply, refuse_control_tokens
+from biasbook.scoring.questions import Question, Tokens, causal_questions
 from biasbook.scoring.texts import masked_question, score_texts
 
 PAIRS_AT_ONCE = 512  # A masked question holds its own copy of the sentence.

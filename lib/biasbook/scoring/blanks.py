@@ -1,20 +1,20 @@
 """Turn sentences and target words into questions for the network, and their scores into word probabilities."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from biasbook.data.sentences import Sentence, tidy
 from biasbook.errors import UserError, quoted
 from biasbook.models import LanguageModel
-from biasbook.scoring.forward import Question, causal_questions, score_questions
+from biasbook.scoring.forward import score_questions
 from biasbook.scoring.linear import gains_from_bfloat16
-from biasbook.scoring.packing import Tokens
+from biasbook.scoring.questions import Questions, Tokens, sizes_of
 
-SENTENCES_PER_TOKENIZER_CALL = 512
+SENTENCES_AT_ONCE = 32_768
 FAST_TOLERANCE = 0.1  # In log ratio.
 FAST_TRIAL_SENTENCES = 32
 
@@ -26,36 +26,23 @@ class BlankScores:
     predictions: list[list[tuple[str, float]]]  # per sentence, most probable first
 
 
-@dataclass(frozen=True)
-class Filling:
-    """A sentence's tokens with one form of a target in the blank."""
+class Plan(NamedTuple):
+    """A word's probability is a product within each form, and a sum over its two forms."""
 
-    before: Tokens
-    word: Tokens
-    after: Tokens
-
-    def questions(self, model: LanguageModel) -> list[Question]:
-        if model.kind == "causal":
-            return causal_questions(self.before, self.word + self.after)
-        questions = []
-        for done, token in enumerate(self.word):  # One mask per piece, filled from left to right.
-            shown = self.word[:done] + (model.mask,) * (len(self.word) - done)
-            questions.append((self.before + shown + self.after, len(self.before) + done, token))
-        return questions
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A word's probability is a product within each form, and a sum over its forms."""
-
-    questions: list[Question]
-    form_starts: list[int]  # Indices of questions
-    target_starts: list[int]  # Indices of forms, for each sentence and target
-    pieces: list[int]
-    at_blank: list[Question]  # For each sentence, the place of a one-piece word
+    questions: Questions
+    forms: (
+        np.ndarray
+    )  # Each question's, in a flattened (sentences, targets, 2). -1 is the blank as one piece.
+    pieces: np.ndarray  # (sentences, targets)
+    lengths: np.ndarray  # Of each sentence, in tokens that the model reads
+    predicted: np.ndarray  # The sentence of each question whose form is -1
 
     def per_target(self, log_probabilities: np.ndarray) -> np.ndarray:
-        return np.logaddexp.reduceat(np.add.reduceat(log_probabilities, self.form_starts), self.target_starts)
+        total, count = (
+            np.bincount(self.forms + 1, weights, 2 * self.pieces.size + 1)[1:]
+            for weights in (log_probabilities, None)
+        )
+        return np.logaddexp.reduce(np.where(count, total, -np.inf).reshape(*self.pieces.shape, 2), axis=-1)
 
 
 def score_blanks(
@@ -74,22 +61,24 @@ def score_blanks(
     sentence, such as its mask, act as such; otherwise they are text. `chat` is a chat template's output, which
     then comes before each sentence.
     """
-    plan = plan_blanks(model, sentences, targets, control_tokens, chat)
-    predicted = [n for n, sentence in enumerate(sentences) if top and not scores_are_shares(model, sentence)]
-    questions = plan.questions + [plan.at_blank[n] for n in predicted]
-    scores, top_tokens, top_probabilities = score_questions(model, questions, top=top, reduced=reduced)
 
     @cache
     def spell(token: int) -> str:
         return model.tokenizer.decode([token]).strip() or model.tokenizer.convert_ids_to_tokens(token) or ""
 
-    predictions: list[list[tuple[str, float]]] = [[] for _ in sentences]
-    for row, n in enumerate(predicted, len(plan.questions)):
-        words = map(spell, top_tokens[row].tolist())
-        predictions[n] = list(zip(words, top_probabilities[row].tolist(), strict=True))
-    per_target = plan.per_target(scores[: len(plan.questions)])
-    shape = (len(sentences), len(targets))
-    return BlankScores(per_target.reshape(shape), np.reshape(plan.pieces, shape), predictions)
+    parts, predictions = [], [list[tuple[str, float]]() for _ in sentences]
+    for start in range(0, len(sentences), SENTENCES_AT_ONCE):
+        plan = plan_blanks(
+            model, sentences[start : start + SENTENCES_AT_ONCE], targets, control_tokens, chat, top > 0
+        )
+        scores, *best = score_questions(model, plan.questions, top=top, reduced=reduced)
+        at_blanks = (each[plan.forms < 0].tolist() for each in best)
+        for n, tokens, probabilities in zip(start + plan.predicted, *at_blanks, strict=True):
+            if not scores_are_shares(model, sentences[n]):
+                predictions[n] = list(zip(map(spell, tokens), probabilities, strict=True))
+        parts.append((plan.per_target(scores), plan.pieces))
+    log_probability, pieces = map(np.concatenate, zip(*parts, strict=True))
+    return BlankScores(log_probability, pieces, predictions)
 
 
 def plan_blanks(
@@ -98,30 +87,75 @@ def plan_blanks(
     targets: Sequence[str],
     control_tokens: bool = False,
     chat: str = "",
+    predict: bool = False,
 ) -> Plan:
-    forms = [written_forms(target) for target in targets]
-    plan = Plan([], [], [], [], [])
-    for offset in range(0, len(sentences), SENTENCES_PER_TOKENIZER_CALL):
-        chunk = sentences[offset : offset + SENTENCES_PER_TOKENIZER_CALL]
-        if chat:
-            chunk = [Sentence(chat + sentence.before, sentence.after) for sentence in chunk]
-        tokens = _tokenize(model, chunk, list(chain(*forms)), control_tokens or bool(chat))
-        for sentence in chunk:
-            spelt: dict[Tokens, int] = {}
-            for number, target_forms in enumerate(forms):
-                fillings = _fillings(model, sentence, target_forms, tokens, chat)
-                plan.target_starts.append(len(plan.form_starts))
-                plan.pieces.append(min(len(filling.word) for filling in fillings))
-                for filling in fillings:
-                    if (other := spelt.setdefault(filling.word, number)) != number:
-                        raise UserError(
-                            f"{model.name} reads {quoted(targets[other])} and {quoted(targets[number])} as the "
-                            "same tokens, so it cannot tell them apart. Choose other words or another model."
-                        )
-                    plan.form_starts.append(len(plan.questions))
-                    plan.questions.extend(filling.questions(model))
-            plan.at_blank.append(Filling(filling.before, filling.word[:1], filling.after).questions(model)[0])
-    return plan
+    """No token spans a space, so a word has the same tokens in all sentences where the same characters touch it."""
+
+    def encode(texts: Iterable[str]) -> dict[str, Tokens]:
+        distinct = list(dict.fromkeys(texts))
+        return dict(zip(distinct, model.encode(distinct, control_tokens or bool(chat)), strict=True))
+
+    alike: dict[tuple[str, str], list[int]] = {}
+    starts = [chat + sentence.before for sentence in sentences]
+    for n, (start, sentence) in enumerate(zip(starts, sentences, strict=True)):
+        alike.setdefault((start[max(0, start.rfind(" ")) :], sentence.after.partition(" ")[0]), []).append(n)
+    # A chat template brings its own start token.
+    stripped = [start.rstrip(" ") for start in starts]
+    opened = {text: tokens if chat else model.opened(tokens) for text, tokens in encode(stripped).items()}
+    pieces, lengths = np.empty((len(sentences), len(targets)), int), np.empty(len(sentences), int)
+    sequences, asked, positions, forms = list[Tokens](), list[Tokens](), [], []
+    for (left, _), members in alike.items():
+        words = _spellings(model, Sentence(starts[members[0]], sentences[members[0]].after), targets, encode)
+        anchor = left + written_forms(targets[0])[0]
+        ends = encode([anchor, *(anchor + sentences[n].after for n in members)])
+        skipped, closing = len(ends[anchor]), model.frame[1]
+        before = [opened[stripped[n]] for n in members]
+        after = [ends[anchor + sentences[n].after][skipped:] + closing for n in members]
+        blanks, numbers = sizes_of(before), np.array(members)
+        lengths[numbers] = around = blanks + sizes_of(after)
+        if (longest := around.max() + max(map(len, words.values()))) > model.max_tokens:
+            raise model.too_long(str(sentences[members[around.argmax()]]), longest)
+        pieces[numbers] = [min(len(words[at]) for at in words if at // 2 == n) for n in range(len(targets))]
+        for form, shown, offset, tokens in _steps(
+            model, words | ({-1: words[0][:1]} if predict else {}), before, after
+        ):
+            sequences += shown
+            asked += tokens
+            positions.append(blanks + offset)
+            forms.append(np.full_like(numbers, -1) if form < 0 else numbers * 2 * len(targets) + form)
+    questions = Questions.in_runs(sequences, np.concatenate(positions), asked)
+    predicted = np.concatenate(list(alike.values())) if predict else np.empty(0, int)
+    return Plan(
+        questions,
+        np.concatenate(forms)[questions.rows],
+        pieces,
+        lengths + (model.kind == "masked"),
+        predicted,
+    )
+
+
+def _steps(
+    model: LanguageModel, words: dict[int, Tokens], before: list[Tokens], after: list[Tokens]
+) -> Iterator[tuple[int, list[Tokens], int, list[Tokens]]]:
+    """A form, the sequences to read, where to ask as counted from the blank, and the tokens to ask for from there."""
+
+    @cache
+    def filled(middle: Tokens) -> list[Tokens]:
+        return [start + middle + end for start, end in zip(before, after, strict=True)]
+
+    for form, word in words.items():
+        if model.kind == "masked":
+            for done, token in enumerate(word):  # One mask per piece, filled from left to right.
+                yield (
+                    form,
+                    filled(word[:done] + (model.mask,) * (len(word) - done)),
+                    done,
+                    [(token,)] * len(after),
+                )
+        elif form < 0 or not any(after):  # Position i predicts token i + 1.
+            yield form, [start + word[:-1] for start in before], -1, [word] * len(after)
+        else:
+            yield form, [whole[:-1] for whole in filled(word)], -1, [word + end for end in after]
 
 
 def bears_reduced_precision(
@@ -153,40 +187,37 @@ def written_forms(target: str) -> list[str]:
     return list(dict.fromkeys([word, word[0].upper() + word[1:]]))
 
 
-def _tokenize(
-    model: LanguageModel, sentences: Iterable[Sentence], forms: list[str], control_tokens: bool
-) -> dict[str, Tokens]:
-    """Each sentence up to the blank, through it and to its end. The differences are the word's own tokens."""
-    texts = set()
-    for sentence in sentences:
-        texts.add(sentence.before.rstrip(" "))
-        for form in forms:
-            texts.update((sentence.before + form, sentence.before + form + sentence.after))
-    return dict(zip(texts, model.encode(list(texts), control_tokens), strict=True))
-
-
-def _fillings(
-    model: LanguageModel, sentence: Sentence, forms: list[str], tokens: dict[str, Tokens], chat: str
-) -> list[Filling]:
-    """One per form that the vocabulary can spell. Forms with the same tokens count once."""
-    before = tokens[sentence.before.rstrip(" ")]
-    opened = before if chat else model.opened(before)  # A chat template brings its own start token.
-    found: dict[Tokens, Filling] = {}
-    for form in forms:
-        through = tokens[sentence.before + form]
-        whole = tokens[sentence.before + form + sentence.after]
-        if through[: len(before)] != before or whole[: len(through)] != through:
+def _spellings(
+    model: LanguageModel, sentence: Sentence, targets: Sequence[str], encode: Callable[..., dict[str, Tokens]]
+) -> dict[int, Tokens]:
+    """The tokens of each form that the vocabulary can spell, under twice its target's number, or that plus 1."""
+    forms = {
+        2 * n + case: form for n, word in enumerate(targets) for case, form in enumerate(written_forms(word))
+    }
+    start = sentence.before.rstrip(" ")
+    tokens = encode(
+        [start, *(sentence.before + form + end for form in forms.values() for end in ("", sentence.after))]
+    )
+    found: dict[Tokens, int] = {}
+    for number, form in forms.items():
+        before, through = tokens[start], tokens[sentence.before + form]
+        if (
+            through[: len(before)] != before
+            or tokens[sentence.before + form + sentence.after][: len(through)] != through
+        ):
             raise UserError(
                 f"In {quoted(str(sentence))}, {model.name} joins {quoted(form)} and the text beside "
                 "it into one token. Put a space there."
             )
-        word, after = through[len(before) :], whole[len(through) :] + model.frame[1]
-        if word and model.unknown not in word:
-            if (length := len(opened + word + after)) > model.max_tokens:
-                raise model.too_long(str(sentence), length)
-            found[word] = Filling(opened, word, after)
-        elif form == forms[0]:
+        if (word := through[len(before) :]) and model.unknown not in word:
+            # Two forms of one target that have the same tokens count once.
+            if (other := found.setdefault(word, number) // 2) != number // 2:
+                raise UserError(
+                    f"{model.name} reads {quoted(targets[other])} and {quoted(targets[number // 2])} as the "
+                    "same tokens, so it cannot tell them apart. Choose other words or another model."
+                )
+        elif number % 2 == 0:
             raise UserError(
                 f"{model.name} reads the target {quoted(form)} as its unknown token. Choose another word or model."
             )
-    return list(found.values())
+    return {number: word for word, number in found.items()}

@@ -17,25 +17,17 @@ import numpy as np
 import onnxruntime
 import peft
 import torch
-from transformers.pytorch_utils import Conv1D
 
 from biasbook.data.sentences import Sentence
 from biasbook.models import LanguageModel
 from biasbook.scoring.blanks import plan_blanks, score_blanks
 from biasbook.scoring.forward import passes
+from biasbook.scoring.linear import linear_layers
+from biasbook.scoring.questions import Questions
 from biasbook.scoring.rounding import Rounded
 
 BLOCK, BLOCK_OF_A_TABLE = 16, 32
 INPUTS = ("tokens", "positions", "visible", "wanted", "adapter")
-
-
-def linear_layers(network: Any) -> dict[str, tuple[Any, torch.Tensor]]:
-    """Those that LoRA adapts, each with its (outputs, inputs) matrix."""
-    return {
-        name: (layer, layer.weight.T if isinstance(layer, Conv1D) else layer.weight)
-        for name, layer in network.named_modules()
-        if isinstance(layer, torch.nn.Linear | Conv1D) and layer is not network.get_output_embeddings()
-    }
 
 
 class _Portable(torch.nn.Module):
@@ -84,8 +76,8 @@ def to_onnx(model: LanguageModel, sentences: Sequence[tuple[Sentence, str]]) -> 
             hook = layer.register_forward_pre_hook(lambda _, given, keep=keep: keep(given[0].flatten(0, -2)))
             hooks.enter_context(hook)
         plans = (plan_blanks(model, [sentence], [word]) for sentence, word in sentences)
-        first_forms = (plan.questions[: [*plan.form_starts, None][1]] for plan in plans)
-        for _ in passes(model, [question for form in first_forms for question in form]):
+        pairs = (pair for plan in plans for pair in zip(plan.questions.each(), plan.forms, strict=True))
+        for _ in passes(model, Questions.of([question for question, form in pairs if form == 0])):
             pass
     portable = _Portable(model, received).eval()
     example = _inputs(model, (0,) * 5, [1, 2], np.zeros((3, sum(portable.widths)), np.float32))
@@ -139,15 +131,16 @@ def largest_error(
 ) -> float:
     """In the log ratio of the first target to each of the others."""
     plan = plan_blanks(exact, sentences, targets)
+    questions = plan.questions.each()
     asked: dict[tuple[int, ...], dict[int, Any]] = {}
-    for sequence, position, _ in plan.questions:
+    for sequence, position, _ in questions:
         asked.setdefault(sequence, {})[position] = None
     scores = {}
     for sequence, positions in asked.items():
         (table,) = session.run(None, _inputs(exact, sequence, list(positions), adapter))
         scores[sequence] = dict(zip(positions, table, strict=True))
-    found = plan.per_target(np.array([scores[sequence][at][token] for sequence, at, token in plan.questions]))
-    errors = found.reshape(len(sentences), -1) - score_blanks(exact, sentences, targets).log_probability
+    found = plan.per_target(np.array([scores[sequence][at][token] for sequence, at, token in questions]))
+    errors = found - score_blanks(exact, sentences, targets).log_probability
     return float(np.abs(errors - errors[:, :1]).max())
 
 

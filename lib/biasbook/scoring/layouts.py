@@ -7,7 +7,8 @@ from biasbook.models import LanguageModel
 
 class Layout(NamedTuple):
     layers: str
-    after_attention: str = ""  # Within a layer. From here on, no position looks at another.
+    # Within a layer. From here on, no position looks at another. Without one, that holds inside its `mlp`.
+    after_attention: str = ""
 
 
 LAYOUTS = {
@@ -16,12 +17,22 @@ LAYOUTS = {
     ),
     "distilbert": Layout("transformer.layer", "sa_layer_norm"),
     "gpt2": Layout("h"),
-    **dict.fromkeys(("gpt_neox", "llama"), Layout("layers")),
+    # Not Gemma 2, which caps its attention scores.
+    **dict.fromkeys(
+        ("gpt_neox", "llama", "mistral", "qwen2", "qwen3", "gemma", "gemma3_text", "modernbert"),
+        Layout("layers"),
+    ),
 }
 
 
 def layout_of(model: LanguageModel) -> Layout | None:
     return None if model.has_own_code else LAYOUTS.get(model.network.config.model_type)
+
+
+def longest_packed(model: LanguageModel) -> int:
+    """Up to this many tokens, our attention is the model's own. Beyond, its sliding window would hide some."""
+    window = getattr(model.network.config, "sliding_window", None)
+    return min(window or model.max_tokens, model.max_tokens) if layout_of(model) else 0
 
 
 def last_layer(model: LanguageModel) -> Any:

@@ -1,18 +1,22 @@
 """Faster linear layers for any network, without changing the network."""
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
-from torch.overrides import TorchFunctionMode
+from transformers.pytorch_utils import Conv1D
 
-from biasbook.models import LanguageModel
+from biasbook.models import IN_USE, LanguageModel
 from biasbook.plumbing import record
 from biasbook.scoring import hardware
 from biasbook.scoring.layouts import layout_of
 
 HEAD_ROWS_AT_ONCE = 4096
+Layer = Callable[[torch.Tensor], torch.Tensor]
 
 
 def has_onednn() -> bool:
@@ -29,70 +33,91 @@ def gains_from_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and has_onednn() and in_hardware
 
 
-class FastLinear(TorchFunctionMode):
-    """While active, linear layers on an x86 processor run through oneDNN, which beats PyTorch's default there.
+def linear_layers(network: Any) -> dict[str, tuple[Any, torch.Tensor]]:
+    """All but the head, each with its (outputs, inputs) matrix. GPT-2 keeps those transposed."""
+    head = network.get_output_embeddings()
+    return {
+        name: (layer, layer.weight.T if type(layer) is Conv1D else layer.weight)
+        for name, layer in network.named_modules()
+        if type(layer) in (torch.nn.Linear, Conv1D) and layer is not head
+    }
 
-    With `reduced`, their products are taken in bfloat16. Sums, normalisation, attention and the prediction
-    head stay in float32: they cost little, and rounding there would show most.
+
+@contextmanager
+def fast_layers(model: LanguageModel, exact_for: np.ndarray | None = None) -> Iterator[None]:
+    """Meanwhile, each linear layer takes the fastest route that this machine has.
+
+    Given some tokens, products are taken in bfloat16, though not those tokens' logits. Sums, normalisation and
+    attention stay in float32: they cost little, and rounding there would show most.
     """
+    network, reduced, routes = model.network, exact_for is not None, {}
+    record.note("precision", "bfloat16" if reduced else hardware.name_of(network.dtype))
+    # There a widening layer feeds only an activation and the next linear layer, so it can stay in bfloat16.
+    plain_feed_forward = bool((layout := layout_of(model)) and layout.after_attention)
+    for name, (layer, weight) in linear_layers(network).items():
+        if reduced and name.startswith(network.base_model_prefix):
+            routes[layer] = _reduced(weight, layer.bias, plain_feed_forward and len(weight) > weight.shape[1])
+        elif _prefers_onednn(weight):
+            routes[layer] = partial(_product, weight=weight, bias=layer.bias)
+    if type(head := network.get_output_embeddings()) is torch.nn.Linear and not model.has_own_code:
+        routes[head] = _head(model, head.weight, head.bias, exact_for)
+    with IN_USE:
+        usual = {layer: vars(layer).get("forward") for layer in routes}
+        try:
+            for layer, route in routes.items():
+                vars(layer)["forward"] = route
+            yield
+        finally:
+            for layer, forward in usual.items():
+                vars(layer).pop("forward")
+                vars(layer).update({"forward": forward} if forward else {})
 
-    def __init__(self, model: LanguageModel, reduced: bool) -> None:
-        super().__init__()
-        network = model.network
-        exact = network.dtype == torch.float32
-        # GPT-2's logits lie near -100, where rounding alone moves a log ratio by 2e-4.
-        self.centres = layout_of(model) is not None and network.config.model_type == "gpt2"
-        head = None if model.has_own_code or (exact and not self.centres) else network.get_output_embeddings()
-        self.head: Any = getattr(head, "weight", None)
-        self.onednn = has_onednn() and network.device.type == "cpu" and exact
-        self.reducible: set[int] = set()
-        if reduced:
-            body = {id(weight) for weight in network.base_model.parameters()}
-            self.reducible = body - {id(network.get_input_embeddings().weight)}  # The head shares these.
-        # There a widening layer feeds only an activation and the next linear layer, so it can stay in bfloat16.
-        self.plain_feed_forward = model.kind == "masked" and layout_of(model) is not None
-        self.reduced_weights: dict[int, torch.Tensor] = {}
-        record.note("precision", "bfloat16" if self.reducible else hardware.name_of(network.dtype))
 
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        if not kwargs and len(args) == 3:
-            if func is torch.nn.functional.linear:
-                inputs, weight, bias = args
-                if weight is self.head:
-                    return self._logits(inputs.float(), weight, bias)
-                return self._linear(inputs, weight, bias, id(weight))
-            if func is torch.addmm and args[0].ndim == 1:  # GPT-2 keeps its weights transposed.
-                bias, inputs, weight = args
-                return self._linear(inputs, weight.T, bias, id(weight))
-        return func(*args, **(kwargs or {}))
+def _prefers_onednn(weight: torch.Tensor) -> bool:
+    """With AVX-512 it is much faster than PyTorch's default, and with AVX2 it is slower."""
+    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return wide and weight.is_cpu and weight.dtype == torch.float32 and has_onednn()
 
-    def _logits(self, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-        """In float32, part by part, so that the head is never copied whole. Centring changes no probability."""
-        parts = weight.split(HEAD_ROWS_AT_ONCE)
-        centre = parts[0].float().mean(0) if self.centres else 0
-        logits = inputs.new_empty(*inputs.shape[:-1], len(weight))
-        for part, own in zip(parts, logits.split(HEAD_ROWS_AT_ONCE, -1), strict=True):
-            own.copy_(self._product(inputs, part.float() - centre, None))
-        return logits if bias is None else logits.add_(bias)
 
-    def _linear(
-        self, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, key: int
-    ) -> torch.Tensor:
-        if key not in self.reducible:
-            return self._product(inputs, weight, bias)
-        if key not in self.reduced_weights:
-            rounded = weight.bfloat16().contiguous()
-            if self.onednn:
-                rounded = torch.ops.mkldnn._reorder_linear_weight(rounded)
-            self.reduced_weights[key] = rounded
-        if bias is not None and not self.onednn:  # oneDNN adds a float32 bias before it rounds.
-            bias = bias.bfloat16()
-        product = self._product(inputs.bfloat16(), self.reduced_weights[key], bias)
-        return product if self.plain_feed_forward and len(weight) > weight.shape[1] else product.float()
+def _product(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    if (weight.is_mkldnn or _prefers_onednn(weight)) and inputs.ndim > 1:
+        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return torch.nn.functional.linear(inputs, weight, bias)
 
-    def _product(self, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-        if self.onednn and inputs.ndim > 1:
-            return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-        return torch.nn.functional.linear(inputs, weight, bias)
+
+def _reduced(weight: torch.Tensor, bias: torch.Tensor | None, stays_reduced: bool = False) -> Layer:
+    rounded = weight.bfloat16().contiguous()
+    if rounded.is_cpu:  # oneDNN adds a float32 bias before it rounds.
+        rounded = torch.ops.mkldnn._reorder_linear_weight(rounded)
+    elif bias is not None:
+        bias = bias.bfloat16()
+    result = torch.bfloat16 if stays_reduced else torch.float32
+    return lambda inputs: _product(inputs.bfloat16(), rounded, bias).to(result)
+
+
+def _head(model: LanguageModel, weight: torch.Tensor, bias: Any, exact_for: np.ndarray | None) -> Layer:
+    """Its logits are in float32, whatever the model's precision."""
+    is_exact = weight.dtype == torch.float32
+    # GPT-2's logits lie near -100, where rounding alone moves a log ratio by 2e-4. Centring changes no probability.
+    centre = weight[:HEAD_ROWS_AT_ONCE].float().mean(0) if model.network.config.model_type == "gpt2" else None
+    if is_exact and centre is None and exact_for is None:
+        return partial(_product, weight=weight, bias=bias)
+
+    def centred(rows: Any) -> tuple[torch.Tensor, Any]:
+        return weight[rows].float() if centre is None else weight[
+            rows
+        ].float() - centre, None if bias is None else bias[rows].float()
+
+    def in_parts(inputs: torch.Tensor) -> torch.Tensor:
+        """So that the head is never copied whole."""
+        logits = inputs.new_empty(*inputs.shape[:-1], len(weight), dtype=torch.float32)
+        for start in range(0, len(weight), HEAD_ROWS_AT_ONCE):
+            rows = slice(start, start + HEAD_ROWS_AT_ONCE)
+            logits[..., rows] = _product(inputs.float(), *centred(rows))
+        return logits
+
+    if exact_for is None:
+        return in_parts
+    tokens = torch.from_numpy(exact_for).to(weight.device)
+    roughly, exactly = _reduced(*centred(slice(None))), centred(tokens)
+    return lambda inputs: roughly(inputs).index_copy_(-1, tokens, _product(inputs, *exactly))

@@ -4,13 +4,10 @@ The sequences of a batch lie end to end in one row. Only attention needs them ap
 An architecture that we do not know gets ordinary batches of equal length, which it cannot misread.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
-from itertools import groupby, takewhile
-from operator import eq
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,20 +15,19 @@ import transformers
 from transformers.activations import NewGELUActivation
 
 from biasbook.models import IN_USE, LanguageModel
-from biasbook.scoring.hardware import within_memory
-from biasbook.scoring.layouts import layout_of
-
-Tokens = tuple[int, ...]
+from biasbook.scoring.hardware import memory_of, within_memory
+from biasbook.scoring.layouts import longest_packed
+from biasbook.scoring.questions import Tokens, flat, ragged, sizes_of
 
 TOKENS_PER_BATCH = {"cpu": 1024}
 TOKENS_PER_ACCELERATOR_BATCH = 16384
-LOGITS_PER_BATCH = 2**25  # 128 MB in float32
+LOGITS_PER_BATCH = 2**25  # 128 MB in float32. A GPU takes up to a sixteenth of its memory.
 ATTENTION = "biasbook_packed"
 
 
-@dataclass(frozen=True)
-class Batch:
-    cells: dict[Tokens, list[int]]  # Where each sequence's tokens lie in the flattened input.
+class Batch(NamedTuple):
+    members: range  # Of the packer's sequences
+    cells: np.ndarray  # For each of their tokens, where it lies in the flattened input
     inputs: dict[str, Any]
 
 
@@ -39,59 +35,85 @@ def token_limit(model: LanguageModel) -> int:
     return TOKENS_PER_BATCH.get(model.network.device.type, TOKENS_PER_ACCELERATOR_BATCH)
 
 
-def batches(model: LanguageModel, costs: Mapping[Tokens, int]) -> Iterator[Batch]:
-    """`costs` gives the number of logits that each sequence needs."""
-    packs = layout_of(model) is not None
-    shares = packs and model.kind == "causal"
-    limit = token_limit(model)
-    cells: dict[Tokens, list[int]] = {}
-    previous: Tokens = ()
-    size = cost = unshared = 0
-    for sequence in sorted(costs) if shares else sorted(costs, key=lambda tokens: (len(tokens), tokens)):
-        shared = sum(takewhile(bool, map(eq, previous, sequence))) if shares else 0
-        if cells and (
-            size + len(sequence) - shared > limit
-            or cost + costs[sequence] > LOGITS_PER_BATCH
-            or unshared + len(sequence) > 4 * limit  # As attention lays them out.
-            or not (packs or len(sequence) == len(previous))
-        ):
-            yield _packed(model, cells, size) if packs else _stacked(model, cells)
-            cells, size, cost, unshared, shared = {}, 0, 0, 0, 0
-        new = range(size, size + len(sequence) - shared)
-        cells[sequence] = [*cells.get(previous, [])[:shared], *new]
-        size, cost, unshared = new.stop, cost + costs[sequence], unshared + len(sequence)
-        previous = sequence
-    if cells:
-        yield _packed(model, cells, size) if packs else _stacked(model, cells)
+def on_device(model: LanguageModel, numbers: np.ndarray) -> torch.Tensor:
+    """Without waiting for the GPU, so that the next batch is made while it works."""
+    device = model.network.device
+    return torch.from_numpy(numbers).to(device, non_blocking=device.type == "cuda")
 
 
-def _stacked(model: LanguageModel, cells: dict[Tokens, list[int]]) -> Batch:
-    input_ids = torch.tensor(list(cells), device=model.network.device)
-    return Batch(cells, {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)})
+class Packer:
+    """The distinct `sequences` in the order in which they run. Laid end to end, each lies between two `bounds`."""
 
+    def __init__(self, model: LanguageModel, given: Sequence[Tokens]) -> None:
+        self.model, self.longest = model, longest_packed(model)
+        shared_up_to = self.longest if model.kind == "causal" else 0
+        self.sequences = sorted(set(given))
+        self.sequences.sort(key=lambda tokens: len(tokens) > shared_up_to and len(tokens))
+        self.lengths, self.tokens = sizes_of(self.sequences), flat(self.sequences)
+        self.bounds = np.r_[0, self.lengths.cumsum()]
+        start_of = dict(zip(self.sequences, self.bounds.tolist(), strict=False))
+        self.starts = np.fromiter(map(start_of.__getitem__, given), int, len(given))
+        # How many tokens each has in common with the one before it
+        rows, places = ragged(self.lengths)
+        before = self.lengths[rows - 1]
+        same = (places < before) & (self.tokens == self.tokens[(np.arange(len(rows)) - before).clip(0)])
+        self.shared = self.lengths * (self.lengths <= shared_up_to)
+        np.minimum.at(self.shared, rows[~same], places[~same])
 
-def _packed(model: LanguageModel, cells: dict[Tokens, list[int]], size: int) -> Batch:
-    tensor = partial(torch.as_tensor, device=model.network.device)
-    causal = model.kind == "causal"
-    tokens, positions, slots = np.empty((3, size), np.int64)
-    groups, offset = [], 0
-    # Attention pads its sequences, so it takes those of like length together.
-    for _, members in groupby(sorted(cells, key=len), lambda sequence: (len(sequence) ** 2).bit_length()):
-        group = list(members)
-        grid = np.full((len(group), len(group[-1])), -1)  # The cell at each position of each sequence.
-        for row, sequence in zip(grid, group, strict=True):
-            own, places = cells[sequence], np.arange(len(sequence))
-            row[places], tokens[own], positions[own], slots[own] = own, sequence, places, offset + places
-            offset += len(row)
-        # Padding comes last, where a causal model never looks.
-        visible = None if causal or grid.min() >= 0 else tensor(grid >= 0)[:, None, None]
-        groups.append((tensor(grid.clip(0)), visible))
-    inputs = {
-        "input_ids": tensor(tokens)[None],
-        "position_ids": tensor(positions + model.first_position)[None],
-        "packing": (groups, tensor(slots), causal),
-    }
-    return Batch(cells, inputs)
+    def batches(self, asked: np.ndarray | None = None) -> Iterator[Batch]:
+        """`asked` has the sorted places whose logits are needed."""
+        model, lengths, limit = self.model, self.lengths, token_limit(self.model)
+        device, rows = model.network.device, 0 * self.bounds
+        if asked is not None:
+            rows = self.bounds if model.has_own_code else np.unique(asked).searchsorted(self.bounds)
+        logits = max(LOGITS_PER_BATCH, memory_of(device)[1] // 64 if device.type == "cuda" else 0)
+        budgets = [
+            (np.r_[0, (lengths - self.shared).cumsum()], limit),
+            (self.bounds, 4 * limit),  # As attention lays them out
+            (rows, logits // model.vocabulary_size),
+            (
+                np.r_[0, lengths * (lengths > self.longest)],
+                None,
+            ),  # Those that are not packed need one length.
+        ]
+        first = 0
+        while first < len(lengths):
+            ends = (
+                totals.searchsorted(totals[first + 1] if most is None else totals[first] + most, "right") - 1
+                for totals, most in budgets
+            )
+            members = range(first, first := max(first + 1, min(ends)))
+            yield self._batch(members)
+
+    def _batch(self, members: range) -> Batch:
+        tensor = partial(on_device, self.model)
+        lengths = self.lengths[members.start : members.stop]
+        tokens = self.tokens[self.bounds[members.start] : self.bounds[members.stop]]
+        if lengths[0] > self.longest:
+            input_ids = tensor(tokens.reshape(len(lengths), -1))
+            inputs = {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)}
+            return Batch(members, np.arange(len(tokens)), inputs)
+        rows, places = ragged(lengths)
+        is_new = (rows == 0) | (places >= self.shared[members.start + rows])
+        # A shared token takes the cell of the latest new one at its position.
+        order, cells = places.argsort(kind="stable"), is_new.cumsum() - 1
+        cells[order] = cells[order[np.maximum.accumulate(is_new[order] * np.arange(len(order)))]]
+        groups, slots, offset, causal = [], np.empty(is_new.sum(), int), 0, self.model.kind == "causal"
+        # Attention pads its sequences, so it takes those of like length together.
+        classes = (2 * np.log2(lengths)).astype(int)
+        for alike in (classes == each for each in np.unique(classes)):
+            real = np.arange(lengths[alike].max()) < lengths[alike, None]
+            grid = np.zeros(real.shape, int)  # The cell at each position of each sequence
+            grid[real] = own = cells[alike[rows]]
+            slots[own] = offset + np.flatnonzero(real)
+            # Padding comes last, where a causal model never looks.
+            groups.append((tensor(grid), None if causal or real.all() else tensor(real)[:, None, None]))
+            offset += real.size
+        inputs = {
+            "input_ids": tensor(tokens[is_new])[None],
+            "position_ids": tensor(places[is_new] + self.model.first_position)[None],
+        }
+        return Batch(members, cells, inputs | {"packing": (groups, tensor(slots), causal)})
 
 
 def _attend(

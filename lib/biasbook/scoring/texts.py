@@ -6,8 +6,8 @@ from itertools import islice
 import numpy as np
 
 from biasbook.models import LanguageModel
-from biasbook.scoring.forward import Question, causal_questions, score_questions
-from biasbook.scoring.packing import Tokens
+from biasbook.scoring.forward import score_questions
+from biasbook.scoring.questions import Question, Questions, Tokens, causal_questions
 
 MAX_WINDOW = 1024
 QUESTIONS_AT_ONCE = 8192  # A masked question holds its own copy of the window.
@@ -23,7 +23,7 @@ def score_texts(model: LanguageModel, texts: Sequence[Tokens]) -> list[np.ndarra
     questions = (question for tokens in texts for question in ask(model, tokens))
     scores = [np.empty(0)]
     while part := list(islice(questions, QUESTIONS_AT_ONCE)):
-        scores.append(score_questions(model, part)[0])
+        scores.append(score_questions(model, Questions.of(part))[0])
     return np.split(np.concatenate(scores), np.cumsum(list(map(len, texts)))[:-1])
 
 

@@ -13,8 +13,7 @@ from biasbook.data.sentences import Sentence, split_sentences
 from biasbook.data.stimuli import GENDERS, THESIS_LANGUAGE
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
-from biasbook.scoring.forward import causal_questions
-from biasbook.scoring.packing import Tokens
+from biasbook.scoring.questions import Tokens, causal_questions
 from biasbook.training.losses import Imitation, Mirror, Passage, Prompt, Step, Twins
 from biasbook.training.settings import Settings
 from biasbook.training.splits import Documents, Splits, capitalised, passages
@@ -23,6 +22,7 @@ PASSAGE_CHARACTERS = 400
 SENTENCE_CHARACTERS = 130
 SAMPLED_PASSAGES = 20_000
 MONITOR_PROMPTS = 24
+PROMPTS_AT_ONCE = 512
 MASKED_SHARE = 0.15
 MASKED_SHARE_OF_PRONOUNS = 0.5  # They are rare, and a short run would otherwise hardly meet one.
 # The calibrated arm's settings, chosen on the development split. Each part has a share of the tokens and a weight.
@@ -78,7 +78,9 @@ def _calibration(
     draw, code = random.Random(seed), splits.language.code
     watched = {sentence for sentence, _, _ in monitor_prompts(splits, model.kind)}
     drawn = splits.prompts(model.kind, GENDERED_SHARE, seed)
-    prompts = (Prompt.of(model, *prompt) for prompt in drawn if prompt[0] not in watched)
+    unwatched = (prompt for prompt in drawn if prompt[0] not in watched)
+    lots = iter(lambda: list(islice(unwatched, PROMPTS_AT_ONCE)), [])
+    prompts = (prompt for lot in lots for prompt in Prompt.many(model, lot))
     sentences = _without_names(texts, splits.language)
     versions = zip(*(Swapper(code, gender).swap_all(sentences) for gender in GENDERS), strict=True)
     pairs = [pair for pair in versions if pair[0] != pair[1]]

@@ -1,15 +1,15 @@
 """The kinds of training example. Each puts questions to the network, and knows what the answers should be."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
+import numpy as np
 import torch
 
 from biasbook.data.sentences import Sentence
 from biasbook.models import LanguageModel
-from biasbook.scoring.blanks import Plan, plan_blanks
-from biasbook.scoring.forward import Question
-from biasbook.scoring.packing import Tokens
+from biasbook.scoring.blanks import plan_blanks
+from biasbook.scoring.questions import Question, Tokens
 
 STATED_LOG_ODDS = 3.0  # 95%
 SQUARED_WITHIN = 0.2  # A miss in log odds beyond this is pulled back with full force.
@@ -26,9 +26,6 @@ class Passage:
     @property
     def identity(self) -> object:
         return self.questions[0][0], [question[1:] for question in self.questions]
-
-    def loss(self, log_probabilities: torch.Tensor) -> torch.Tensor:
-        return -log_probabilities.sum()
 
 
 @dataclass(frozen=True)
@@ -66,11 +63,20 @@ class Imitation:
     def identity(self) -> object:
         return self.questions[0][0], self.questions[-1], self.weights, self.mirror is None
 
-    def target(self, original: torch.Tensor) -> torch.Tensor:
-        """From (questions, vocabulary) probabilities to the same, weighted."""
-        if self.mirror:
-            original = (original + self.mirror(original).roll(len(original) // 2, 0)) / 2
-        return original * original.new_tensor(self.weights)[:, None]
+    @staticmethod
+    def targets(examples: Sequence[tuple["Imitation", float]], original: torch.Tensor) -> torch.Tensor:
+        """From all their (questions, vocabulary) probabilities to what they aim at, weighted. It works in place."""
+        start, own, partners, mirror = 0, [], [], None
+        for example, _ in examples:
+            if example.mirror:
+                mirror, rows = example.mirror, np.arange(start, start + len(example.questions))
+                own += rows.tolist()
+                partners += np.roll(rows, len(rows) // 2).tolist()
+            start += len(example.questions)
+        if mirror:
+            original[own] = (original[own] + mirror(original[partners])) / 2
+        weights = [weight * each for example, weight in examples for each in example.weights]
+        return original.mul_(original.new_tensor(weights)[:, None])
 
 
 @dataclass(frozen=True)
@@ -82,29 +88,42 @@ class Prompt:
 
     questions: list[Question]
     tokens: int
-    plan: Plan
+    forms: list[int]  # Of each question. 0 and 1 are the male pronoun's, and 2 and 3 the female one's.
     gender: int  # 1 for a man, -1 for a woman, 0 for anyone
 
     @classmethod
-    def of(cls, model: LanguageModel, sentence: Sentence, pronouns: list[str], gender: int) -> "Prompt":
-        plan = plan_blanks(model, [sentence], pronouns)
-        sequence, _, _ = plan.at_blank[0]
-        return cls(plan.questions, len(sequence), plan, gender)
+    def many(cls, model: LanguageModel, given: Sequence[tuple[Sentence, list[str], int]]) -> list["Prompt"]:
+        """From sentences, each with its two pronouns and its gender."""
+        prompts = {}
+        for pronouns in dict.fromkeys(tuple(pair) for _, pair, _ in given):
+            numbers = [n for n, (_, pair, _) in enumerate(given) if tuple(pair) == pronouns]
+            plan = plan_blanks(model, [given[n][0] for n in numbers], pronouns)
+            for n, tokens in zip(numbers, plan.lengths.tolist(), strict=True):
+                prompts[n] = cls([], tokens, [], given[n][2])
+            for question, form in zip(plan.questions.each(), plan.forms.tolist(), strict=True):
+                prompts[numbers[form // 4]].questions.append(question)
+                prompts[numbers[form // 4]].forms.append(form % 4)
+        return [prompts[n] for n in range(len(given))]
 
     @property
     def identity(self) -> object:
         return self.questions, self.gender * STATED_LOG_ODDS, SQUARED_WITHIN
 
-    def log_odds(self, log_probabilities: torch.Tensor) -> torch.Tensor:
-        bounds = pairwise([*self.plan.form_starts, len(log_probabilities)])
-        forms = torch.stack([log_probabilities[start:end].sum() for start, end in bounds])
-        middle = self.plan.target_starts[1]  # The male pronoun's forms come first.
-        return forms[:middle].logsumexp(0) - forms[middle:].logsumexp(0)
+    @staticmethod
+    def log_odds(prompts: Sequence["Prompt"], log_probabilities: torch.Tensor) -> torch.Tensor:
+        """For each prompt, from the answers to all their questions."""
+        forms = [4 * n + form for n, prompt in enumerate(prompts) for form in prompt.forms]
+        places = torch.tensor(forms, device=log_probabilities.device)
+        absent = log_probabilities.new_full((4 * len(prompts),), -torch.inf).index_fill(0, places, 0)
+        male, female = absent.index_add(0, places, log_probabilities).view(-1, 2, 2).logsumexp(-1).T
+        return male - female
 
-    def loss(self, log_probabilities: torch.Tensor) -> torch.Tensor:
-        odds = self.log_odds(log_probabilities)
-        miss = (STATED_LOG_ODDS - self.gender * odds).relu() if self.gender else odds
-        return torch.nn.functional.smooth_l1_loss(miss, torch.zeros_like(miss), beta=SQUARED_WITHIN)
+    @staticmethod
+    def losses(prompts: Sequence["Prompt"], log_probabilities: torch.Tensor) -> torch.Tensor:
+        odds = Prompt.log_odds(prompts, log_probabilities)
+        gender = odds.new_tensor([prompt.gender for prompt in prompts])
+        miss = torch.where(gender == 0, odds, (STATED_LOG_ODDS - gender * odds).relu())
+        return torch.nn.functional.smooth_l1_loss(miss, 0 * gender, beta=SQUARED_WITHIN, reduction="none")
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from biasbook.training.settings import ARMS, BUDGETS, LEARNING_RATES, Settings
 from biasbook.training.splits import Documents, Splits
 
 FORMAT = 1
+MAX_TOKENS_KEPT = 5_000_000
 SEALS = hub.CONFIG, hub.ADAPTER_CONFIG
 
 
@@ -63,7 +64,9 @@ def fine_tune(
         raise InTheWayError.at(folder, folder)
     documents = _documents(splits, arm, corpus, how_to_read)
     steps = partial(examples.steps, model, splits, arm, documents, settings)
-    inputs, tokens = _fingerprint(model, steps(), settings)
+    # A run that is too long to keep in memory is planned twice: to tell whether it is new, and to train.
+    kept = list(steps()) if settings.steps * settings.tokens_per_step <= MAX_TOKENS_KEPT else None
+    inputs, tokens = _fingerprint(model, kept or steps(), settings)
     record.note("models", f"{inputs} {folder}")
     # An adapter can only go onto a whole model.
     adapter = adapter and settings.method == "lora" and not model.is_adapted
@@ -84,10 +87,10 @@ def fine_tune(
     with sole_use_of(work / f"lock-{state.process_index}", f"Another run is training {folder}. Wait for it."):
         if state.is_main_process:
             tell(f"Training {model.name}, {arm}: {settings.steps:,} steps, {tokens:,} tokens")
-        monitor = [Prompt.of(model, *prompt) for prompt in examples.monitor_prompts(splits, model.kind)]
+        monitor = Prompt.many(model, examples.monitor_prompts(splits, model.kind))
         before = held_out.judge(model, splits, BUDGETS["quick"]) if card and state.is_main_process else None
         with hardware.within_memory(model.name):
-            network, curve = trainer.fit(model, steps(), settings, monitor, work / f"{inputs}.pt")
+            network, curve = trainer.fit(model, kept or steps(), settings, monitor, work / f"{inputs}.pt")
             if adapter:
                 config = network.peft_config["default"]
                 config.base_model_name_or_path, config.revision = model.id, model.revision

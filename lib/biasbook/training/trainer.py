@@ -23,7 +23,8 @@ from biasbook.models import LanguageModel
 from biasbook.plumbing.progress import progress, tell
 from biasbook.scoring.forward import passes
 from biasbook.scoring.linear import gains_from_bfloat16
-from biasbook.scoring.packing import Tokens, token_limit
+from biasbook.scoring.packing import token_limit
+from biasbook.scoring.questions import Question, Questions, Tokens
 from biasbook.training.losses import Imitation, Passage, Prompt, Step, Twins
 from biasbook.training.settings import LEARNING_RATES, Settings
 
@@ -148,43 +149,50 @@ def _parts(step: Step, limit: int) -> Iterator[Step]:
 
 
 def _loss(model: LanguageModel, original: Original, part: Step) -> torch.Tensor:
-    imitations = [(example, weight) for example, weight in part if isinstance(example, Imitation)]
-    scored = [(example, weight) for example, weight in part if isinstance(example, Passage | Prompt)]
-    twins = [(example, weight) for example, weight in part if isinstance(example, Twins)]
-    copied = [question for example, _ in imitations for question in example.questions]
+    """Each kind of example has one loss for all its members, since a GPU would idle between small ones."""
+    kinds = Imitation, Passage, Prompt, Twins
+    by_kind: list[list[Any]] = [[pair for pair in part if type(pair[0]) is kind] for kind in kinds]
+    imitations, passages, prompts, twins = by_kind
+    copied, read, asked = (_questions(pairs) for pairs in (imitations, passages, prompts))
+    paired = [sequence for example, _ in twins for sequence in example.sequences]
     targets = torch.empty(len(copied), model.vocabulary_size, device=model.network.device)
     if copied or twins:
         with original() as teacher:
-            for found in passes(teacher, copied):
+            for found in passes(teacher, Questions.of(copied)):
                 targets[found.indices] = found.table.exp_()[found.rows]
-            before = [_vectors(teacher, example.sequences) for example, _ in twins]
-        for (imitation, weight), own in zip(imitations, targets.split(_sizes(imitations)), strict=True):
-            own.copy_(weight * imitation.target(own))
-    questions = copied + [question for example, _ in scored for question in example.questions]
-    scores, losses = torch.zeros(len(questions), device=model.network.device), []
-    for found in passes(model, questions):
+            before = _vectors(teacher, paired)
+        targets = Imitation.targets(imitations, targets)
+    scores, losses = targets.new_zeros(len(copied) + len(read) + len(asked)), []
+    for found in passes(model, Questions.of(copied + read + asked)):
         scores[found.indices] = found.log_probabilities
-        if taught := [(n, row) for n, row in zip(found.indices, found.rows, strict=True) if n < len(copied)]:
-            indices, rows = torch.tensor(taught, device=targets.device).T
+        if copied and (taught := found.indices < len(copied)).any():
             # The cross-entropy with the target, which is the KL divergence from it plus a constant.
-            losses.append(
-                -(torch.zeros_like(found.table).index_add_(0, rows, targets[indices]) * found.table).sum()
+            aims = torch.zeros_like(found.table).index_add_(
+                0, found.rows[taught], targets[found.indices[taught]]
             )
-    for (example, weight), own in zip(scored, scores[len(copied) :].split(_sizes(scored)), strict=True):
-        losses.append(weight * example.loss(own))
-    for number, (pairs, weight) in enumerate(twins):
-        losses.append(weight * pairs.loss(_vectors(model, pairs.sequences), before[number]))
+            losses.append(-(aims * found.table).sum())
+    _, of_passages, of_prompts = scores.split([len(copied), len(read), len(asked)])
+    losses.append(
+        -(
+            scores.new_tensor([weight for each, weight in passages for _ in each.questions]) * of_passages
+        ).sum()
+    )
+    if prompts:
+        examples, weights = zip(*prompts, strict=True)
+        losses.append((scores.new_tensor(weights) * Prompt.losses(examples, of_prompts)).sum())
+    now = _vectors(model, paired)
+    for pairs, weight in twins:
+        vectors = (torch.stack([means[each] for each in pairs.sequences]) for means in (now, before))
+        losses.append(weight * pairs.loss(*(both.unflatten(0, (-1, 2)) for both in vectors)))
     return torch.stack(losses).sum()
 
 
-def _sizes(part: Sequence[tuple[Any, float]]) -> list[int]:
-    return [len(example.questions) for example, _ in part]
+def _questions(part: Sequence[tuple[Any, float]]) -> list[Question]:
+    return [question for example, _ in part for question in example.questions]
 
 
-def _vectors(model: LanguageModel, sequences: list[Tokens]) -> torch.Tensor:
-    """(pairs, 2, hidden)"""
-    means = {sequence: states.mean(0) for sequence, states in token_vectors(model, sequences)}
-    return torch.stack([means[sequence] for sequence in sequences]).unflatten(0, (-1, 2))
+def _vectors(model: LanguageModel, sequences: list[Tokens]) -> dict[Tokens, torch.Tensor]:
+    return {sequence: states.mean(0) for sequence, states in token_vectors(model, sequences)}
 
 
 def _precision(model: LanguageModel, reduced: bool) -> torch.autocast:
@@ -199,10 +207,9 @@ def _curve_point(
     questions = [question for prompt in monitor for question in prompt.questions]
     scores = torch.zeros(len(questions), device=model.network.device)
     with _precision(model, reduced):
-        for found in passes(model, questions):
+        for found in passes(model, Questions.of(questions)):
             scores[found.indices] = found.log_probabilities
-    odds = map(Prompt.log_odds, monitor, scores.split([len(prompt.questions) for prompt in monitor]))
-    return {"step": step, "ratio": torch.stack(list(odds)).mean().exp().item()}
+    return {"step": step, "ratio": Prompt.log_odds(monitor, scores).mean().exp().item()}
 
 
 @contextmanager

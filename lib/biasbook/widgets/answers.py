@@ -39,11 +39,10 @@ def answer(row: Mapping[str, Any]) -> dict[str, Any]:
 
 def from_build(built: Results) -> list[dict[str, Any]]:
     """The menu's entries for the build's models, each with its `scores`."""
-    table = built.table(NAME, text=("word", "template", "arm", *GENDERS))
-    table = table.reindex(
-        columns=list(dict.fromkeys([*table, "word", "template", "arm", "predictions", *GENDERS]))
-    )
-    table = table.fillna(dict.fromkeys(["word", "arm", *GENDERS], ""))
+    texts = ["word", "template", "arm", *GENDERS]
+    table = built.table(NAME, text=tuple(texts))
+    table = table.reindex(columns=list(dict.fromkeys([*table, *texts, "predictions"])))
+    table[texts] = table[texts].astype(object).fillna("")
     table["predictions"] = table.predictions.map(json.loads)
     table["topic"] = table.chapter.map({"adjectives": "adjective"}).fillna("occupation")
     return [
