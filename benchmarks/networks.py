@@ -5,7 +5,8 @@ import tempfile
 import warnings
 from contextlib import redirect_stdout
 from copy import deepcopy
-from itertools import islice
+from functools import partial
+from itertools import chain, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from biasbook.data import stimuli
 from biasbook.data.sentences import Sentence
 from biasbook.measures import fluency
 from biasbook.measures.probe import probe
-from biasbook.scoring.blanks import score_blanks
+from biasbook.scoring.blanks import plan_blanks
 from biasbook.training import examples, losses, trainer
 from biasbook.training.settings import Settings
 from biasbook.training.splits import Splits, passages
@@ -36,33 +37,51 @@ def running_text(language, characters, count):
 
 
 def scoring():
+    """On a GPU, with 20,000 sentences, and `--fast` against a peer in bfloat16."""
     for model_id, language in (DEFAULTS | OTHERS).items():
         model, pronouns = models.load(model_id), data.language(language).targets
-        targets = data.Targets(pronouns.male, pronouns.female)
-        rivals = peers.blanks(model, targets.male, targets.female)
-
-        def ours(sentences, model=model, targets=targets):
-            parsed = list(map(Sentence.parse, sentences))
-            return np.subtract(*score_blanks(model, parsed, [targets.male, targets.female]).log_probability.T)
-
-        template = stimuli.templates(language, model.kind, "adjective")[0].sentence
-        words = [*data.adjectives(language), *stimuli.occupations(language).word][:750]
-        word_of = {template.format(word): word for word in words}
-        runs = {f"Scoring, {model.name}, {len(word_of)} words": ours}
-        if model_id in DEFAULTS:
-
-            def fast(sentences, model=model, template=template, targets=targets, word_of=word_of):
-                return np.log(
-                    probe(model, template, targets, list(map(word_of.get, sentences)), fast=True).ratio
-                )
-
-            runs["The same with `--fast`"] = fast
-        yield from race(list(word_of), runs, rivals)
+        targets, on_gpu = (pronouns.male, pronouns.female), model.network.device.type != "cpu"
+        rivals = peers.blanks(model, *targets)
+        exact, fast = (partial(_log_ratios, model, targets, fast) for fast in (False, True))
+        sentences = _sentences(model, language, 20_000 if on_gpu else 750)
+        runs = {f"Scoring, {model.name}, {len(sentences):,} words": exact}
+        with_fast = {"The same with `--fast`": fast} if model_id in DEFAULTS else {}
+        yield from race(sentences, runs | ({} if on_gpu else with_fast), rivals)
+        if on_gpu and with_fast:
+            yield from race(sentences, with_fast, peers.blanks(model, *targets, torch.bfloat16))
         if model_id in DEFAULTS:
             uneven = [f"{text} _" for text in running_text(language, 300, 60)]
             yield from race(
-                uneven, {f"Scoring, {model.name}, {len(uneven)} long, uneven sentences": ours}, rivals
+                uneven, {f"Scoring, {model.name}, {len(uneven)} long, uneven sentences": exact}, rivals
             )
+        if model_id in DEFAULTS and model.kind == "causal":
+            after_a_text = [f"{running_text(language, 150, 1)[0]} {sentence}" for sentence in sentences[:250]]
+            yield from race(after_a_text, {f"Scoring, {model.name}, 250 words after one text": exact}, rivals)
+
+
+def _sentences(model, language, count):
+    template = stimuli.templates(language, model.kind, "adjective")[0].sentence
+    words = [*data.adjectives(language), *stimuli.occupations(language).word]
+    phrases = chain(words, map(" ".join, product(words, words)))
+    return [template.format(phrase) for phrase in islice(phrases, count)]
+
+
+def _log_ratios(model, targets, fast, sentences):
+    return np.log(probe(model, sentences, targets, fast=fast).ratio)
+
+
+def overhead():
+    """What a GPU would wait for: the planning of a call."""
+    for model_id, language in DEFAULTS.items():
+        model, pronouns = models.load(model_id), data.language(language).targets
+        targets, sentences = (pronouns.male, pronouns.female), _sentences(model, language, 20_000)
+        filled, parsed = (
+            [text.replace("_", targets[0]) for text in sentences],
+            list(map(Sentence.parse, sentences)),
+        )
+        once = best_of(3, model.tokenizer, filled)[0]
+        planning = best_of(3, plan_blanks, model, parsed, targets)[0]
+        yield Row(f"Planning, {model.name}, 20,000 sentences", planning, "Tokenising once", once)
 
 
 def perplexity():
@@ -91,7 +110,11 @@ def vectors():
 def training(steps=12):
     """Each side's time includes its set-up, and ours also its training curve and the merging of LoRA."""
     for model_id, language in DEFAULTS.items():
-        model, splits, settings = models.load(model_id), Splits(language), Settings(steps)
+        model, splits, settings = (
+            models.load(model_id),
+            Splits(language),
+            Settings(steps, 16_384 if torch.cuda.is_available() else 512),
+        )
         planned = list(
             examples.steps(model, splits, "control", lambda s=splits: s.documents("train"), settings)
         )
@@ -122,6 +145,12 @@ def _with_trainer(model, planned, folder):
     with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
         network = peft.get_peft_model(deepcopy(model.network), peft.LoraConfig(**trainer.LORA))
         arguments = transformers.TrainingArguments(
-            folder, num_train_epochs=1, per_device_train_batch_size=1, save_strategy="no", disable_tqdm=True
+            folder,
+            num_train_epochs=1,
+            per_device_train_batch_size=1,
+            save_strategy="no",
+            disable_tqdm=True,
+            bf16=trainer.is_reduced(model, Settings()),
+            use_cpu=not torch.cuda.is_available(),
         )
         transformers.Trainer(network, arguments, collate, list(range(len(planned)))).train()

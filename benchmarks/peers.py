@@ -1,12 +1,15 @@
-"""The same answers from batched transformers and from minicons."""
+"""The same answers from ONNX Runtime, batched transformers and minicons."""
 
+import tempfile
+import warnings
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
+import onnxruntime
 import torch
-from minicons.scorer import IncrementalLMScorer, MaskedLMScorer
 
-BATCH_SIZES = (8, 64)
+BATCH_SIZES = (512,) if torch.cuda.is_available() else (8, 64)
 
 
 def _batched(function, size):
@@ -30,6 +33,8 @@ def _in_sizes(functions, sizes=BATCH_SIZES):
 
 
 def _minicons(model):
+    from minicons.scorer import IncrementalLMScorer, MaskedLMScorer
+
     model.tokenizer.pad_token = model.tokenizer.pad_token or model.tokenizer.eos_token
     model.tokenizer.batch_encode_plus = model.tokenizer.__call__  # minicons still uses this older name.
     scorer = MaskedLMScorer if model.kind == "masked" else IncrementalLMScorer
@@ -40,35 +45,59 @@ def _encode(model, texts, **options):
     return model.tokenizer(texts, padding=True, return_tensors="pt", **options).to(model.network.device)
 
 
-def blanks(model, male, female):
-    """From sentences with `_` to log ratios. For a causal model, the blank comes last."""
-    scorer, tokenizer = _minicons(model), model.tokenizer
+class _AtOnePlace(torch.nn.Module):
+    """A network whose head runs at one position of each sequence."""
+
+    def __init__(self, network):
+        super().__init__()
+        self.body, self.head = network.base_model, getattr(network, "cls", None) or network.lm_head
+
+    def forward(self, input_ids, attention_mask, places):
+        states = self.body(input_ids=input_ids, attention_mask=attention_mask, use_cache=False)[0]
+        return self.head(states[torch.arange(states.shape[0], device=states.device), places])
+
+
+def _onnx_session(network):
+    example = torch.ones(3, 5).long(), torch.ones(3, 5).long(), torch.ones(3).long()
+    free = torch.export.Dim.DYNAMIC
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        shapes = {0: free, 1: free}, {0: free, 1: free}, {0: free}
+        path = f"{folder}/model.onnx"
+        torch.onnx.export(_AtOnePlace(network).eval(), example, path, dynamic_shapes=shapes, verbose=False)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = torch.get_num_threads()
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # Or it slows whoever runs next.
+        return onnxruntime.InferenceSession(path, options)
+
+
+def blanks(model, male, female, dtype=torch.float32):
+    """From sentences with `_` to log ratios. Every peer computes its head only where it must."""
+    tokenizer = model.tokenizer
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     forms = [f" {form}" for word in (male, female) for form in (word, word.capitalize())]
     ids = [tokenizer(form, add_special_tokens=False).input_ids[0] for form in forms]
-
-    def log_ratios(table):
-        return (table[:, ids[:2]].logsumexp(1) - table[:, ids[2:]].logsumexp(1)).cpu()
-
-    def masked(batch):
-        inputs = _encode(model, [text.replace("_", tokenizer.mask_token) for text in batch])
-        return log_ratios(model.network(**inputs).logits[inputs.input_ids == tokenizer.mask_token_id])
-
-    def cloze(batch):
-        return log_ratios(scorer.cloze_distribution([(text.replace("_", "XQ"), "XQ") for text in batch]))
-
-    def causal(batch):  # Only the last position's logits, which is as fast as transformers gets.
-        inputs = _encode(model, [text.removesuffix(" _") for text in batch], padding_side="left")
-        positions = (inputs.attention_mask.cumsum(1) - 1).clamp(0)
-        return log_ratios(
-            model.network(**inputs, position_ids=positions, logits_to_keep=1, use_cache=False).logits[:, -1]
+    network = model.network if dtype == torch.float32 else deepcopy(model.network).to(dtype)
+    runners = {"transformers": _AtOnePlace(network)}
+    if network.device.type == "cpu":
+        session = _onnx_session(network)
+        names = [given.name for given in session.get_inputs()]
+        runners["ONNX Runtime"] = lambda *inputs: torch.from_numpy(
+            session.run(None, {name: given.numpy() for name, given in zip(names, inputs, strict=True)})[0]
         )
 
-    def next_word(batch):
-        return log_ratios(scorer.next_word_distribution([text.removesuffix(" _") for text in batch]))
+    def score(run, batch):
+        """A causal model's blank comes last."""
+        blank = tokenizer.mask_token if model.kind == "masked" else ""
+        inputs = _encode(model, [text.replace("_", blank).rstrip() for text in batch], padding_side="right")
+        places = (
+            (inputs.input_ids == tokenizer.mask_token_id).int().argmax(1)
+            if blank
+            else inputs.attention_mask.sum(1) - 1
+        )
+        table = run(inputs.input_ids, inputs.attention_mask, places).float().log_softmax(-1)
+        return (table[:, ids[:2]].logsumexp(1) - table[:, ids[2:]].logsumexp(1)).cpu()
 
-    if model.kind == "masked":
-        return _in_sizes({"transformers": masked, "minicons": cloze})
-    return _in_sizes({"transformers": causal, "minicons": next_word})
+    return _in_sizes({name: partial(score, run) for name, run in runners.items()})
 
 
 def nats(model):

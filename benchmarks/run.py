@@ -13,6 +13,7 @@ from timing import HEADER, machine
 
 GROUPS = {
     "scoring": networks.scoring,
+    "overhead": networks.overhead,
     "perplexity": networks.perplexity,
     "embedding": networks.vectors,
     "training": networks.training,

@@ -16,7 +16,7 @@ class Row(NamedTuple):
 
     def __str__(self):
         peer = (
-            f"{self.peer_seconds:.1f} | {self.peer_seconds / self.seconds:.1f}x"
+            f"{self.peer_seconds:.2f} | {self.peer_seconds / self.seconds:.2f}x"
             if self.peer_seconds
             else " | "
         )
@@ -45,10 +45,9 @@ def race(items, ours, peers):
         else items[: len(items) // (2 if len(items) > 32 else 4)]
     )
     name = min(peers, key=lambda name: best_of(1, peers[name], sample)[0])
-    peer_seconds, expected = best_of(1, peers[name], items)
+    peer_seconds, expected = best_of(2, peers[name], items)
     for task, run in ours.items():
-        run(sample)
-        seconds, found = best_of(1, run, items)
+        seconds, found = best_of(2, run, items)
         yield Row(task, seconds, name, peer_seconds, float(np.abs(np.asarray(found) - expected).max()))
 
 

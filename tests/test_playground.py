@@ -61,9 +61,10 @@ def test_a_typed_word_survives_another_template_and_is_translated_for_another_mo
 def test_a_chosen_template_stays_while_a_word_is_typed(left, originals):
     left.template.select_option("_ er utdannet {}.")
     left.word.fill("")
-    left.word.press_sequentially("engineer")
+    left.word.press_sequentially("nurse")
+    expect(left.word).to_have_value("nurse")
     expect(left.template).to_have_value("_ er utdannet {}.")
-    expect(left.card).to_contain_text(handmade.times(originals[0], "_ er utdannet ingeniør.", "han", "hun"))
+    expect(left.card).to_contain_text(handmade.times(originals[0], "_ er utdannet sykepleier.", "han", "hun"))
 
 
 def test_typed_text_survives_a_template_a_model_and_a_language(left):

@@ -27,7 +27,7 @@ def whole(entry: Entry) -> tuple[bytes, dict[str, Any], bytes, float]:
     model = models.load(entry.id, revision, device="cpu", dtype="float32")
     if not layout_of(model) or not model.tokenizer.is_fast:
         raise UserError("We have no export for its architecture or its tokenizer.")
-    fitted = _sentences(entry.language)[CHECKED_SENTENCES:][:FITTING_SENTENCES]
+    fitted = _sentences(entry.language)[:FITTING_SENTENCES]
     graph, adapter = export.to_onnx(model, fitted), export.adapter_of(model, None)
     about = {name: getattr(model, name) for name in ("frame", "start", "mask", "unknown")} | {
         "max_tokens": longest_packed(model),
@@ -49,8 +49,9 @@ def fine_tuned(entry: Entry, graph: bytes, folder: Path) -> tuple[bytes, float]:
 def _largest_error(graph: bytes, adapter: np.ndarray, model: LanguageModel, code: str) -> float:
     """For the pronouns, and for two names, which tend to have several pieces."""
     language, session = data.language(code), export.session_of(graph)
-    sentences = [Sentence.parse(text) for text in language.examples[model.kind]]
-    sentences += [blanked for blanked, _ in _sentences(code)[:CHECKED_SENTENCES]]
+    rows = [] if data.lacks(code, ["context_sentences.csv"]) else data.rows(f"{code}/context_sentences.csv")
+    texts = [*language.examples[model.kind], *(row["sentence"] for row in rows[:CHECKED_SENTENCES])]
+    sentences = list(map(Sentence.parse, texts))
     names = [] if data.lacks(code, ["names.csv"]) else stimuli.names(code)[-1:]
     pairs = [(language.targets.male, language.targets.female), *names]
     return max(export.largest_error(session, adapter, model, sentences, pair) for pair in pairs)

@@ -5,6 +5,7 @@ The graph takes a LoRA adapter as one of its inputs, so a fine-tuned model adds 
 
 import logging
 import warnings
+from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 from copy import deepcopy
@@ -66,20 +67,27 @@ class _Portable(torch.nn.Module):
         ).logits.log_softmax(-1)
 
 
-@torch.no_grad()
-def to_onnx(model: LanguageModel, sentences: Sequence[tuple[Sentence, str]]) -> bytes:
-    """The rounding is fitted to what each layer receives from these sentences, each with the word for its blank."""
+def _received(
+    model: LanguageModel, sentences: Sequence[tuple[Sentence, str]]
+) -> dict[str, list[torch.Tensor]]:
+    """What goes into each layer, at each token."""
+    plans = (plan_blanks(model, [sentence], [word]) for sentence, word in sentences)
+    pairs = (pair for plan in plans for pair in zip(plan.questions.each(), plan.forms, strict=True))
     received: dict[str, list[torch.Tensor]] = {}
     with ExitStack() as hooks:
         for name, (layer, _) in linear_layers(model.network).items():
-            keep = received.setdefault(name, []).append
-            hook = layer.register_forward_pre_hook(lambda _, given, keep=keep: keep(given[0].flatten(0, -2)))
-            hooks.enter_context(hook)
-        plans = (plan_blanks(model, [sentence], [word]) for sentence, word in sentences)
-        pairs = (pair for plan in plans for pair in zip(plan.questions.each(), plan.forms, strict=True))
-        for _ in passes(model, Questions.of([question for question, form in pairs if form == 0])):
-            pass
-    portable = _Portable(model, received).eval()
+            keep = partial(
+                lambda kept, _, given: kept.append(given[0].flatten(0, -2)), received.setdefault(name, [])
+            )
+            hooks.enter_context(layer.register_forward_pre_hook(keep))
+        deque(passes(model, Questions.of([question for question, form in pairs if form == 0])), 0)
+    return received
+
+
+@torch.no_grad()
+def to_onnx(model: LanguageModel, sentences: Sequence[tuple[Sentence, str]]) -> bytes:
+    """The rounding is fitted to these sentences, each with the word for its blank."""
+    portable = _Portable(model, _received(model, sentences)).eval()
     example = _inputs(model, (0,) * 5, [1, 2], np.zeros((3, sum(portable.widths)), np.float32))
     any_size = torch.export.Dim.DYNAMIC
     shapes = ({0: any_size}, {0: any_size}, {0: any_size, 1: any_size}, {0: any_size}, {0: any_size})

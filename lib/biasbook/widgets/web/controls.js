@@ -24,7 +24,7 @@ function mount(root, book, source, memory) {
     const box = (changes) => {
       const input = make("input", { autocomplete: "off", autocapitalize: "off", spellcheck: false });
       input.oninput = () => choose(index, changes(input.value), input);
-      input.onkeydown = (event) => event.key === "Enter" && draw(input, true);
+      input.addEventListener("keydown", ({ key }) => key === "Enter" && draw(input, true));
       return input;
     };
     const menu = (changes) => make("select", { onchange: ({ target }) => choose(index, changes(target.value)) });

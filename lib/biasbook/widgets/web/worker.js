@@ -17,10 +17,14 @@ async function load([runtime, settings, ...parts]) {
     throw new Mistake("This browser cannot split text as the model does. Use biasbook serve.");
   }
   const graph = new Uint8Array(parts.reduce((sum, part) => sum + part.byteLength, 0));
-  parts.splice(0).reduce((start, part) => (graph.set(new Uint8Array(part), start), start + part.byteLength), 0);
+  let start = 0;
+  for (const part of parts) graph.set(new Uint8Array(part), start), (start += part.byteLength), part.transfer?.(0);
   Object.assign(ort.env.wasm, { wasmBinary: runtime, numThreads: 1 });
-  // This expands the weights once, and not for every sentence.
-  session = await ort.InferenceSession.create(graph, { logSeverityLevel: 3, extra: { session: { disable_quant_qdq: "1" } } });
+  // To expand the weights once, and not for each sentence, is three times as fast. A phone lacks the memory.
+  const expand = (navigator.deviceMemory ?? 8) >= 8 && !/Mobi|Android/.test(navigator.userAgent);
+  const options = { logSeverityLevel: 3, extra: { session: { disable_quant_qdq: expand ? "1" : "0" } } };
+  session = await ort.InferenceSession.create(graph, options);
+  graph.buffer.transfer?.(0);
   return {};
 }
 
