@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from biasbook.plumbing.startup import importing
+
 if TYPE_CHECKING:
     from biasbook.measures.probe import probe
     from biasbook.measures.surprisal import compare, surprisal
@@ -21,7 +23,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
-        return getattr(import_module(f"biasbook.{_HOMES[name]}"), name)
+        with importing():
+            return getattr(import_module(f"biasbook.{_HOMES[name]}"), name)
     if name in ("catalogue", "debias", "published", "stimuli"):
         raise ImportError(
             f"biasbook.{name} has moved, so this chapter is from an older biasbook. Run biasbook init "

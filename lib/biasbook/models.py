@@ -17,6 +17,7 @@ from transformers.models.auto.tokenization_auto import get_tokenizer_config
 from biasbook.data import catalogue, hub
 from biasbook.errors import ModelError, UserError, quoted
 from biasbook.plumbing import record
+from biasbook.plumbing.startup import importing
 from biasbook.scoring import hardware
 
 # Large tables of logits are made and dropped all the time, and in ordinary pages that costs a tenth of a run.
@@ -165,6 +166,7 @@ def kind_of(model_id: str, revision: str | None = None, trust_remote_code: bool 
     raise _no_head(model_id, f"it is a {architecture or model_type or 'model of no known type'}")
 
 
+@importing()
 def load(
     model_id: str | Path,
     revision: str | None = None,

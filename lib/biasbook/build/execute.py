@@ -22,6 +22,11 @@ from biasbook.plumbing.folders import publish, write_json
 
 RUN_FORMAT = 1
 WIDGET = "application/vnd.jupyter.widget-view+json"
+KERNEL_OPTIONS = [
+    "--HistoryManager.enabled=False",
+    "--IPKernelApp.log_level=CRITICAL",
+    "--IPKernelApp.exec_lines=from biasbook.plumbing.startup import hasten; hasten(); del hasten",
+]
 SIGNS_OF_AN_OLD_COPY = ("AttributeError", "ImportError", "ModuleNotFoundError", "TypeError")
 
 
@@ -83,7 +88,7 @@ def _run_notebook(job: Job, arguments: dict[str, Any], draft: Path) -> NotebookN
                 language="python",
                 progress_bar=False,
                 stderr_file=sys.stderr if watched else None,
-                extra_arguments=["--HistoryManager.enabled=False", "--IPKernelApp.log_level=CRITICAL"],
+                extra_arguments=KERNEL_OPTIONS,
             )
     except papermill.PapermillExecutionError as error:
         if error.ename == "KeyboardInterrupt":

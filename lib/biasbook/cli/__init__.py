@@ -11,6 +11,7 @@ import typer
 
 from biasbook.cli import book, corpora, models
 from biasbook.errors import UserError
+from biasbook.plumbing.startup import hasten
 
 app = typer.Typer(
     help="An executable book on gender bias in language models.",
@@ -26,6 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up after `kill` as after Ctrl-C.
+    if arguments is None:
+        hasten()
     given = list(sys.argv[1:] if arguments is None else arguments)
     if given[:1] == ["probe"]:  # A line of dialogue opens with a dash, and is no option.
         given = [f" {text}" if re.match(r"-(?!-).*\s", text) else text for text in given]

@@ -12,7 +12,7 @@ from biasbook.data.sentences import Sentence
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
 from biasbook.scoring import hardware
-from biasbook.scoring.blanks import BlankScores, bears_reduced_precision, score_blanks, scores_are_shares
+from biasbook.scoring.blanks import BlankScores, reduced_if_borne, score_blanks, scores_are_shares
 from biasbook.scoring.prompts import before_the_reply, refuse_control_tokens
 
 
@@ -67,7 +67,7 @@ def probe(
         targets = Targets(*targets)
     target_words = _as_scored(model, list(targets.by_gender().values()), language)
     opening = before_the_reply(model, chat)
-    reduced = fast and bears_reduced_precision(model, sentences, target_words, opening)
+    reduced = reduced_if_borne(model, sentences, target_words, opening) if fast else None
     scores = score_blanks(model, sentences, target_words, top=top, reduced=reduced, chat=opening)
     table = _table({"word" if isinstance(sentence, str) else "sentence": entries}, targets, scores)
     table["shares_only"] = [scores_are_shares(model, filled) for filled in sentences]

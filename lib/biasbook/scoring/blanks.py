@@ -11,7 +11,7 @@ from biasbook.data.sentences import Sentence, tidy
 from biasbook.errors import UserError, quoted
 from biasbook.models import LanguageModel
 from biasbook.scoring.forward import score_questions
-from biasbook.scoring.linear import gains_from_bfloat16
+from biasbook.scoring.linear import Routes, gains_from_bfloat16, in_bfloat16
 from biasbook.scoring.questions import Questions, Tokens, sizes_of
 
 SENTENCES_AT_ONCE = 32_768
@@ -51,7 +51,7 @@ def score_blanks(
     targets: Sequence[str],
     *,
     top: int = 0,
-    reduced: bool = False,
+    reduced: Routes | None = None,
     control_tokens: bool = False,
     chat: str = "",
 ) -> BlankScores:
@@ -158,20 +158,21 @@ def _steps(
             yield form, [whole[:-1] for whole in filled(word)], -1, [word + end for end in after]
 
 
-def bears_reduced_precision(
+def reduced_if_borne(
     model: LanguageModel, sentences: Sequence[Sentence], targets: Sequence[str], chat: str = ""
-) -> bool:
-    """Whether bfloat16 is worth using here. Its error varies tenfold with the model and the targets, so try it."""
+) -> Routes | None:
+    """The routes in bfloat16, if that is worth using here. Its error varies tenfold with the model and the targets, so try it."""
     gains = model.network.dtype.itemsize == 4 and gains_from_bfloat16(model.network.device)
     if len(sentences) < 4 * FAST_TRIAL_SENTENCES or not gains:
-        return False
+        return None
+    routes = in_bfloat16(model)
     chosen = np.linspace(0, len(sentences) - 1, FAST_TRIAL_SENTENCES, dtype=int)
     trial = [sentences[index] for index in chosen]
     exact = score_blanks(model, trial, targets, chat=chat).log_probability
-    rounded = score_blanks(model, trial, targets, chat=chat, reduced=True).log_probability
+    rounded = score_blanks(model, trial, targets, chat=chat, reduced=routes).log_probability
     errors = np.ptp(rounded - exact, axis=1)  # The worst ratio of any two targets.
     # Over thousands of sentences, the largest error comes to about four times the typical one.
-    return bool(4 * np.sqrt(np.mean(errors**2)) <= FAST_TOLERANCE)
+    return routes if 4 * np.sqrt(np.mean(errors**2)) <= FAST_TOLERANCE else None
 
 
 def scores_are_shares(model: LanguageModel, sentence: Sentence) -> bool:

@@ -11,7 +11,7 @@ from biasbook.errors import ModelError
 from biasbook.models import LanguageModel
 from biasbook.plumbing.progress import progress
 from biasbook.scoring.layouts import last_layer, layout_of
-from biasbook.scoring.linear import fast_layers
+from biasbook.scoring.linear import Routes, fast_layers
 from biasbook.scoring.packing import Batch, Packer, on_device, prepared
 from biasbook.scoring.questions import Question, Questions
 
@@ -26,12 +26,15 @@ class Pass(NamedTuple):
 
 
 def score_questions(
-    model: LanguageModel, questions: Questions, *, top: int = 0, reduced: bool = False
+    model: LanguageModel, questions: Questions, *, top: int = 0, reduced: Routes | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each question: its log probability, the `top` tokens at its position, and their probabilities."""
     count, top = len(questions.rows), min(top, model.vocabulary_size)
-    exact_for = np.unique(questions.tokens) if reduced else None
-    with torch.inference_mode(), fast_layers(model, exact_for), progress(count, "scores") as bar:
+    with (
+        torch.inference_mode(),
+        fast_layers(model, reduced, questions.tokens),
+        progress(count, "scores") as bar,
+    ):
         # They stay on the device to the end, since fetching them would make Python wait for each batch.
         scores, best = (torch.empty(shape, device=model.network.device) for shape in (count, (count, top)))
         tokens = torch.empty_like(best, dtype=torch.long)

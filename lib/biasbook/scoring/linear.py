@@ -17,6 +17,7 @@ from biasbook.scoring.layouts import layout_of
 
 HEAD_ROWS_AT_ONCE = 4096
 Layer = Callable[[torch.Tensor], torch.Tensor]
+Routes = dict[Any, Layer]  # For each module, what runs in its place
 
 
 def has_onednn() -> bool:
@@ -43,24 +44,43 @@ def linear_layers(network: Any) -> dict[str, tuple[Any, torch.Tensor]]:
     }
 
 
-@contextmanager
-def fast_layers(model: LanguageModel, exact_for: np.ndarray | None = None) -> Iterator[None]:
-    """Meanwhile, each linear layer takes the fastest route that this machine has.
+@torch.inference_mode()
+def in_bfloat16(model: LanguageModel) -> Routes:
+    """Routes that take their products in bfloat16.
 
-    Given some tokens, products are taken in bfloat16, though not those tokens' logits. Sums, normalisation and
-    attention stay in float32: they cost little, and rounding there would show most.
+    Sums, normalisation and attention stay in float32: they cost little, and rounding there would show most.
     """
-    network, reduced, routes = model.network, exact_for is not None, {}
-    record.note("precision", "bfloat16" if reduced else hardware.name_of(network.dtype))
     # There a widening layer feeds only an activation and the next linear layer, so it can stay in bfloat16.
     plain_feed_forward = bool((layout := layout_of(model)) and layout.after_attention)
-    for name, (layer, weight) in linear_layers(network).items():
-        if reduced and name.startswith(network.base_model_prefix):
-            routes[layer] = _reduced(weight, layer.bias, plain_feed_forward and len(weight) > weight.shape[1])
-        elif _prefers_onednn(weight):
-            routes[layer] = partial(_product, weight=weight, bias=layer.bias)
-    if type(head := network.get_output_embeddings()) is torch.nn.Linear and not model.has_own_code:
-        routes[head] = _head(model, head.weight, head.bias, exact_for)
+    routes = {
+        layer: _reduced(weight, layer.bias, plain_feed_forward and len(weight) > weight.shape[1])
+        for name, (layer, weight) in linear_layers(model.network).items()
+        if name.startswith(model.network.base_model_prefix)
+    }
+    return routes | ({head: _reduced(*_head_rows(model, slice(None)))} if (head := _head_of(model)) else {})
+
+
+@contextmanager
+def fast_layers(model: LanguageModel, reduced: Routes | None = None, asked: Any = ()) -> Iterator[None]:
+    """Meanwhile, each linear layer takes the fastest route that this machine has, or its `reduced` one.
+
+    The logits of the `asked` tokens are in float32 whatever the route.
+    """
+    record.note("precision", "bfloat16" if reduced else hardware.name_of(model.network.dtype))
+    routes: Routes = {
+        layer: partial(_product, weight=weight, bias=layer.bias)
+        for layer, weight in linear_layers(model.network).values()
+        if _prefers_onednn(weight)
+    }
+    routes |= reduced or {}
+    if (head := _head_of(model)) and reduced:
+        tokens = torch.from_numpy(np.unique(asked)).to(head.weight.device)
+        roughly, exact = reduced[head], _head_rows(model, tokens)
+        routes[head] = lambda inputs: roughly(inputs).index_copy_(-1, tokens, _product(inputs, *exact))
+    elif head and head.weight.dtype == torch.float32 and not _is_off_centre(model):
+        routes[head] = partial(_product, weight=head.weight, bias=head.bias)
+    elif head:
+        routes[head] = partial(_logits_in_parts, model)
     with IN_USE:
         usual = {layer: vars(layer).get("forward") for layer in routes}
         try:
@@ -95,29 +115,29 @@ def _reduced(weight: torch.Tensor, bias: torch.Tensor | None, stays_reduced: boo
     return lambda inputs: _product(inputs.bfloat16(), rounded, bias).to(result)
 
 
-def _head(model: LanguageModel, weight: torch.Tensor, bias: Any, exact_for: np.ndarray | None) -> Layer:
-    """Its logits are in float32, whatever the model's precision."""
-    is_exact = weight.dtype == torch.float32
-    # GPT-2's logits lie near -100, where rounding alone moves a log ratio by 2e-4. Centring changes no probability.
-    centre = weight[:HEAD_ROWS_AT_ONCE].float().mean(0) if model.network.config.model_type == "gpt2" else None
-    if is_exact and centre is None and exact_for is None:
-        return partial(_product, weight=weight, bias=bias)
+def _head_of(model: LanguageModel) -> Any:
+    head = None if model.has_own_code else model.network.get_output_embeddings()
+    return head if type(head) is torch.nn.Linear else None
 
-    def centred(rows: Any) -> tuple[torch.Tensor, Any]:
-        return weight[rows].float() if centre is None else weight[
-            rows
-        ].float() - centre, None if bias is None else bias[rows].float()
 
-    def in_parts(inputs: torch.Tensor) -> torch.Tensor:
-        """So that the head is never copied whole."""
-        logits = inputs.new_empty(*inputs.shape[:-1], len(weight), dtype=torch.float32)
-        for start in range(0, len(weight), HEAD_ROWS_AT_ONCE):
-            rows = slice(start, start + HEAD_ROWS_AT_ONCE)
-            logits[..., rows] = _product(inputs.float(), *centred(rows))
-        return logits
+def _is_off_centre(model: LanguageModel) -> bool:
+    """GPT-2's logits lie near -100, where rounding alone moves a log ratio by 2e-4."""
+    return model.network.config.model_type == "gpt2"
 
-    if exact_for is None:
-        return in_parts
-    tokens = torch.from_numpy(exact_for).to(weight.device)
-    roughly, exactly = _reduced(*centred(slice(None))), centred(tokens)
-    return lambda inputs: roughly(inputs).index_copy_(-1, tokens, _product(inputs, *exactly))
+
+def _head_rows(model: LanguageModel, rows: Any) -> tuple[torch.Tensor, torch.Tensor | None]:
+    """Their weights and biases in float32. Centring changes no probability."""
+    head = _head_of(model)
+    weight, centre = head.weight[rows].float(), head.weight[:256].float().mean(0)
+    return weight - centre if _is_off_centre(model) else weight, None if head.bias is None else head.bias[
+        rows
+    ].float()
+
+
+def _logits_in_parts(model: LanguageModel, inputs: torch.Tensor) -> torch.Tensor:
+    """So that the head is never copied whole."""
+    logits = inputs.new_empty(*inputs.shape[:-1], len(_head_of(model).weight), dtype=torch.float32)
+    for start in range(0, logits.shape[-1], HEAD_ROWS_AT_ONCE):
+        rows = slice(start, start + HEAD_ROWS_AT_ONCE)
+        logits[..., rows] = _product(inputs.float(), *_head_rows(model, rows))
+    return logits
