@@ -41,11 +41,35 @@ def commands():
             yield Row(f"`probe`, DistilGPT-2, {size:,} words", best_of(1, biasbook, *probe)[0])
 
 
+def sentences():
+    """The commands that score a user's file, on a small and a large one."""
+    words = data.adjectives("en")
+    texts = [f"The {first} and {second} person said that _" for first in words[:50] for second in words[-40:]]
+    with tempfile.TemporaryDirectory() as name:
+        for size in (5, 2_000):
+            rows = [f"{text},{n % 4}" for n, text in enumerate(texts[:size])]
+            Path(name, "blanks.csv").write_text("\n".join(["sentence,topic", *rows]))
+            pairs = [
+                f"{text[:-1]}he left.,{row.replace('_', 'she left.')}"
+                for text, row in zip(texts, rows, strict=False)
+            ]
+            Path(name, "pairs.csv").write_text("\n".join(["first,second,topic", *pairs]))
+            options = "--model", "distilgpt2", "--by", "topic", "--summary"
+            for command, file in (("probe --sentences", "blanks.csv"), ("compare", "pairs.csv")):
+                seconds = best_of(1, biasbook, *command.split(), Path(name, file), *options)[0]
+                yield Row(f"`{command}`, DistilGPT-2, {size:,} rows", seconds)
+
+
 def widget():
     from biasbook.widgets.live import Playground
 
-    box = Playground("google-bert/bert-base-multilingual-cased").sentences[0]
-    sentences = iter(f"_ er {row['title']}." for row in data.rows("no/occupations.csv"))
+    model_id = "google-bert/bert-base-multilingual-cased"
+    playground, asked = (
+        Playground(model_id),
+        {"model": model_id, "kind": "masked", "targets": ["han", "hun", "hen"]},
+    )
+    questions = (asked | {"sentence": f"_ er {row['title']}."} for row in data.rows("no/occupations.csv"))
     yield Row(
-        "Live playground, mBERT, one sentence", best_of(5, lambda: setattr(box, "value", next(sentences)))[0]
+        "Playground in Jupyter, mBERT, one sentence",
+        best_of(5, lambda: playground._reply(next(questions)))[0],
     )

@@ -19,6 +19,7 @@ GROUPS = {
     "training": networks.training,
     "corpora": corpora.speed,
     "commands": commands.commands,
+    "sentences": commands.sentences,
     "widget": commands.widget,
 }
 

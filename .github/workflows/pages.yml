@@ -26,6 +26,7 @@ jobs:
           path: |
             ~/.cache/huggingface
             ~/.cache/biasbook
+            ~/.cache/biasbook-runtime
           key: downloads-${{ hashFiles('data/models.csv', 'data/public_files.csv') }}
       # PyPI's torch for Linux brings gigabytes of CUDA, which a runner has no room or use for.
       - run: make book OPTIONS="--preset thesis"

@@ -65,7 +65,7 @@ class LanguageModel:
             return self.tokenizer.model_max_length
         return min(positions - self.first_position, self.tokenizer.model_max_length)
 
-    @property
+    @cached_property
     def first_position(self) -> int:
         """RoBERTa's family numbers positions from after the padding index."""
         table = getattr(getattr(self.network.base_model, "embeddings", None), "position_embeddings", None)
@@ -76,7 +76,7 @@ class LanguageModel:
     def has_own_code(self) -> bool:
         return not type(self.network).__module__.startswith("transformers.")
 
-    @property
+    @cached_property
     def vocabulary_size(self) -> int:
         return self.network.config.get_text_config().vocab_size
 
@@ -96,7 +96,7 @@ class LanguageModel:
         closing = ids[len(ids) - added[::-1].index(0) :]
         return ids[: added.index(0)], closing if self.kind == "masked" else ()
 
-    @property
+    @cached_property
     def start(self) -> tuple[int, ...]:
         """What a causal model reads where no text comes first. Empty if it has nothing for that."""
         if self.kind == "masked":
@@ -120,17 +120,29 @@ class LanguageModel:
         """The tokenizer's own tokens, such as its mask, are text unless `control_tokens`."""
         with IN_USE:
             encoded = self.tokenizer(texts, split_special_tokens=not control_tokens, verbose=False, **options)
-        if max(chain.from_iterable(encoded["input_ids"]), default=0) >= self.vocabulary_size:
-            raise ModelError(
-                f"{self.name}'s tokenizer has tokens that its weights lack. Use the one that it came with."
-            )
+        self._check_tokens(encoded["input_ids"])
         return encoded
 
     def encode(self, texts: list[str], control_tokens: bool = False) -> list[tuple[int, ...]]:
         """Bare tokens, without the frame."""
-        nothing_else = {"return_attention_mask": False, "return_token_type_ids": False}
-        encoded = self.tokenize(texts, control_tokens, add_special_tokens=False, **nothing_else)
-        return list(map(tuple, encoded["input_ids"]))
+        if not self.tokenizer.is_fast:
+            return list(
+                map(tuple, self.tokenize(texts, control_tokens, add_special_tokens=False)["input_ids"])
+            )
+        with IN_USE:  # transformers' wrapper would double the time.
+            core = self.tokenizer.backend_tokenizer
+            core.no_padding()
+            core.no_truncation()
+            core.encode_special_tokens = not control_tokens
+            tokens = [tuple(each.ids) for each in core.encode_batch_fast(texts, add_special_tokens=False)]
+        self._check_tokens(tokens)
+        return tokens
+
+    def _check_tokens(self, sequences: list[Any]) -> None:
+        if max(chain.from_iterable(sequences), default=0) >= self.vocabulary_size:
+            raise ModelError(
+                f"{self.name}'s tokenizer has tokens that its weights lack. Use the one that it came with."
+            )
 
     def too_long(self, sentence: str, tokens: int) -> UserError:
         return UserError(

@@ -27,6 +27,7 @@ MAX_WEIGHT_BYTES = 1.2e9
 MAX_SITE_BYTES = 1e9  # GitHub Pages allows no more.
 PART_BYTES = 20_000_000
 MAX_ERROR = 0.1  # In log ratio
+Writer = Callable[[Path], dict[str, Any]]  # It fills a folder, and says what the index should list.
 
 
 class LeftOut(Exception):
@@ -94,7 +95,7 @@ class Exports:
             tell(f"Exporting {model.label} for the browser")
             graph, about, adapter, error = packaging.whole(entry)
             parts = [_store(draft, graph[at : at + PART_BYTES]) for at in range(0, len(graph), PART_BYTES)]
-            about_file = _store(draft, json.dumps(about).encode())
+            about_file = _store(draft, json.dumps(about).encode(), zlib.Z_DEFAULT_STRATEGY)
             return {"graph": parts, "about": about_file, "adapter": _store(draft, adapter), "error": error}
 
         return self._folder(entry.slug, [entry.revision, self.digests.of_export], write)
@@ -119,44 +120,52 @@ class Exports:
             adapter, error = packaging.fine_tuned(entry, graph, Path(model.id))
             return {"adapter": _store(draft, adapter), "error": error}
 
-        inputs = [self.digests.of_model(model.id), base["graph"], self.digests.of_export]
+        inputs = [
+            self.digests.of_path(Path(model.id, "adapter_model.safetensors")),
+            base["graph"],
+            self.digests.of_export,
+        ]
         return self._folder(Path(model.id).name, inputs, write)
 
-    def _folder(self, name: str, inputs: object, write: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
+    def _folder(self, name: str, inputs: object, write: Writer) -> dict[str, Any]:
         """What the folder holds, which is made anew if its inputs have changed. A failed check is remembered too."""
         folder, stamp = self.home / name, digest(inputs)
         made = read_json(folder / MADE) if is_whole(folder, self.digests.of_path) else None
-        if not made or made["inputs"] != stamp:
+        if not made or made.pop("inputs") != stamp:
             if not self.may_export and name != "runtime":
                 raise LeftOut("The build has not exported it yet.")
             (draft := Path(tempfile.mkdtemp(dir=self.scratch), name)).mkdir()
-            try:
-                made = write(draft)
-            except (LeftOut, OSError):
-                raise
-            except Exception as error:  # The exporter has errors of its own for every architecture.
-                cause = str(error) if isinstance(error, UserError) else first_line(error)[:100]
-                tell(f"      {cause}")
-                raise LeftOut("Its export failed.") from error
-            if not made.get("error", 0) <= MAX_ERROR:
-                made = {
-                    "reason": f"In 8 bits its log ratios are up to {made['error']:.2f} off, above {MAX_ERROR}."
-                }
-                for file in draft.iterdir():
-                    file.unlink()
+            made = _checked(write, draft)
             self._check_room(draft)
             write_json(draft / MADE, made | {"inputs": stamp})
             publish(draft, folder, seal=MADE)
         self.in_use.add(folder)
         if "reason" in made:
             raise LeftOut(made["reason"])
-        return {key: value for key, value in made.items() if key != "inputs"}
+        return made
 
     def _check_room(self, draft: Path) -> None:
         pages = (self.home.parent / name for name in written(self.home.parent))
         files = [*pages, *(file for folder in (draft, *self.in_use) for file in folder.iterdir())]
         if sum(file.stat().st_size for file in files if file.is_file()) > MAX_SITE_BYTES:
             raise LeftOut("With it, the site would pass 1 GB.")
+
+
+def _checked(write: Writer, draft: Path) -> dict[str, Any]:
+    try:
+        made = write(draft)
+    except (LeftOut, OSError):
+        raise
+    except Exception as error:  # The exporter has errors of its own for every architecture.
+        if type(error) is UserError:
+            return {"reason": str(error)}
+        tell(f"      {first_line(error)[:200]}")
+        raise LeftOut("Its export failed.") from error
+    if made.get("error", 0) <= MAX_ERROR:
+        return made
+    for file in draft.iterdir():
+        file.unlink()
+    return {"reason": f"In 8 bits its log ratios are up to {made['error']:.2f} off, above {MAX_ERROR}."}
 
 
 def _write_runtime(draft: Path, worker: str) -> dict[str, Any]:
@@ -169,7 +178,8 @@ def _write_runtime(draft: Path, worker: str) -> dict[str, Any]:
 
 def _store(draft: Path, content: bytes, strategy: int = zlib.Z_HUFFMAN_ONLY) -> dict[str, Any]:
     """Gzipped, under a name that changes with the content. A server would unpack a file called .gz by itself."""
-    packer = zlib.compressobj(wbits=31, strategy=zlib.Z_DEFAULT_STRATEGY if content[:1] == b"{" else strategy)
+    # Weights have no repeats to look for.
+    packer = zlib.compressobj(wbits=31, strategy=strategy)
     path = draft / f"{hashlib.sha256(content).hexdigest()[:16]}.bin"
     return {
         "name": f"{draft.name}/{path.name}",

@@ -34,8 +34,9 @@ def surprisal(model: LanguageModel, texts: str | Iterable[str]) -> pd.DataFrame:
     """
     texts = [texts] if isinstance(texts, str) else list(texts)
     tokens = model.encode(_tidied(texts))
+    spelt = {token: model.tokenizer.decode([token]) for token in set().union(*tokens)}
     rows = [
-        (text, model.tokenizer.decode([token]), -score)
+        (text, spelt[token], -score)
         for text, own_tokens, own_scores in zip(texts, tokens, score_texts(model, tokens), strict=True)
         for token, score in zip(own_tokens, own_scores, strict=True)
     ]

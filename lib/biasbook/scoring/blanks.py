@@ -161,7 +161,7 @@ def _steps(
 def reduced_if_borne(
     model: LanguageModel, sentences: Sequence[Sentence], targets: Sequence[str], chat: str = ""
 ) -> Routes | None:
-    """The routes in bfloat16, if that is worth using here. Its error varies tenfold with the model and the targets, so try it."""
+    """The routes in bfloat16, if they pay here. Their error varies tenfold between models, so try them."""
     gains = model.network.dtype.itemsize == 4 and gains_from_bfloat16(model.network.device)
     if len(sentences) < 4 * FAST_TRIAL_SENTENCES or not gains:
         return None

@@ -81,16 +81,22 @@ def fast_layers(model: LanguageModel, reduced: Routes | None = None, asked: Any 
         routes[head] = partial(_product, weight=head.weight, bias=head.bias)
     elif head:
         routes[head] = partial(_logits_in_parts, model)
-    with IN_USE:
-        usual = {layer: vars(layer).get("forward") for layer in routes}
-        try:
-            for layer, route in routes.items():
-                vars(layer)["forward"] = route
-            yield
-        finally:
-            for layer, forward in usual.items():
-                vars(layer).pop("forward")
-                vars(layer).update({"forward": forward} if forward else {})
+    with IN_USE, running_as(routes):
+        yield
+
+
+@contextmanager
+def running_as(routes: Routes) -> Iterator[None]:
+    usual = {module: vars(module).get("forward") for module in routes}
+    try:
+        for module, route in routes.items():
+            module.forward = route
+        yield
+    finally:
+        for module, forward in usual.items():
+            del module.forward
+            if forward:  # Such as accelerate's hook
+                module.forward = forward
 
 
 def _prefers_onednn(weight: torch.Tensor) -> bool:

@@ -17,6 +17,7 @@ from transformers.activations import NewGELUActivation
 from biasbook.models import IN_USE, LanguageModel
 from biasbook.scoring.hardware import memory_of, within_memory
 from biasbook.scoring.layouts import longest_packed
+from biasbook.scoring.linear import Routes, running_as
 from biasbook.scoring.questions import Tokens, flat, ragged, sizes_of
 
 TOKENS_PER_BATCH = {"cpu": 2048}
@@ -143,16 +144,13 @@ transformers.AttentionInterface.register(ATTENTION, _attend)
 def prepared(model: LanguageModel, batch: Batch) -> Iterator[dict[str, Any]]:
     """Make the network ready for this batch, and yield its arguments. Afterwards it is as it was."""
     # GPT-2 spells its activation out in eight passes over memory, where PyTorch has it in one.
-    spelt_out = [module for module in model.network.modules() if isinstance(module, NewGELUActivation)]
-    with IN_USE, within_memory(model.name):
+    spelt_out = (module for module in model.network.modules() if isinstance(module, NewGELUActivation))
+    in_one: Routes = dict.fromkeys(spelt_out, partial(torch.nn.functional.gelu, approximate="tanh"))
+    with IN_USE, within_memory(model.name), running_as(in_one):
         config, usual = model.network.config, model.network.config._attn_implementation
         try:
             if "packing" in batch.inputs:
                 config._attn_implementation = ATTENTION
-            for module in spelt_out:
-                module.forward = partial(torch.nn.functional.gelu, approximate="tanh")
             yield batch.inputs | ({"use_cache": False} if getattr(config, "use_cache", False) else {})
         finally:
             config._attn_implementation = usual
-            for module in spelt_out:
-                del module.forward

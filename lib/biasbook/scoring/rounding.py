@@ -1,6 +1,7 @@
 """Layers with 8-bit weights, for export to ONNX."""
 
 import math
+from typing import Any
 
 import torch
 from torch.nn.functional import linear
@@ -38,7 +39,8 @@ class Rounded(torch.nn.Module):
         self.register_buffer("steps", steps.contiguous())
 
     def times(self, inputs: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-        rows, blocks, products = inputs.flatten(0, -2), {"axis": 1, "block_size": self.block}, []
+        rows, products = inputs.flatten(0, -2), []
+        blocks: dict[str, Any] = {"axis": 1, "block_size": self.block}
         for start in range(0, len(self.whole), ROWS_OF_A_PART):
             whole, steps = (each[start : start + ROWS_OF_A_PART] for each in (self.whole, self.steps))
             weight = torch.onnx.ops.symbolic(
