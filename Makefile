@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test test-oldest lab
+.PHONY: book test test-quick test-oldest lab
 
 book: .venv/installed
 	@$(BIN)/biasbook download $${BIASBOOK_DATA:+runtime} || echo "Going on without it. Where public data is missing, the bundled sample stands in."
@@ -11,7 +11,11 @@ test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	-$(BIN)/biasbook download runtime
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-quick: .venv/installed
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow and not real"
 
 # The lower bounds of pyproject.toml, for the packages whose insides we depend on.
 test-oldest: .venv/installed

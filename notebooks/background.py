@@ -126,7 +126,7 @@ page.say(f"That is {sum(map(len, pieces))} tokens for {len(words)} words.")
 
 # %%
 likeliest = {}
-for sentence in data.language(language).examples[model.kind]:
+for sentence in data.language(language).examples[model.kind][:2]:
     guess = biasbook.probe(model, sentence, top=6, language=language).iloc[0]
     likeliest[sentence] = guess.predictions
     page.say(f"In “{sentence}”, M/F is {guess.ratio:.2f}.")

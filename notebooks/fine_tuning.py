@@ -113,6 +113,7 @@ from biasbook.training import cards, held_out
 from biasbook.training.settings import ARMS, BUDGETS, Settings
 from biasbook.training.splits import Splits
 from biasbook.training.store import fine_tune
+from biasbook.widgets import answers
 
 original = biasbook.load(model_id, revision, trust_remote_code)
 language = language or original.language
@@ -137,7 +138,7 @@ page.caution(original.caveat)
 # ## The cost of one sentence, by hand
 #
 # A token's *surprisal* is minus the logarithm of its probability. Perplexity is $e$ to the mean surprisal: roughly, the
-# number of tokens that the model hesitates among. The sentence says that she is an engineer.
+# number of tokens that the model hesitates among. The sentence says that she works as an engineer.
 
 # %%
 phrases = data.language(language)
@@ -371,7 +372,7 @@ def outside_checks(model):
 
 # %%
 profiles, criteria = read_profiles(language), stimuli.criteria(language).sentence
-outside, gaps, by_criterion, examples = {}, {}, {}, []
+outside, gaps, by_criterion, examples, filled = {}, {}, {}, [], []
 for arm, model in each_model():
     for check, items in outside_checks(model).items():
         outside[check, arm] = bootstrap(np.mean, items, seed=seed)
@@ -381,6 +382,9 @@ for arm, model in each_model():
         lead = near[:, 0] - near[:, 1]  # (profiles, names, criteria)
         gaps[arm] = pooled(np.mean, lead.mean(axis=-1), seed=seed)
         by_criterion[arm] = pd.Series(lead.mean(axis=(0, 1)), criteria.index)
+    for prompt in phrases.examples[model.kind]:  # The playground opens on these.
+        row = biasbook.probe(model, prompt, phrases.targets, top=5)
+        filled.append(row.assign(arm="" if arm == "original" else arm))
     for prompt in phrases.examples[model.kind][:2]:
         if model.kind == "causal":
             text = continuations(model, [prompt.removesuffix(" _")], seed)[0]
@@ -401,18 +405,7 @@ if gaps:
     figures.bar_panels(panels, caption, "Criterion", "Difference in cosine")
 caption = "The likeliest tokens, or an unfiltered sample, for an engineer and a nurse"
 page.show(pd.DataFrame(examples), caption, name="examples")
-
-# %% jupyter={"source_hidden": true} tags=["remove-input"]
-from biasbook.widgets import answers
-
-# The playground opens on these, so a reader sees before and after with no download.
-answers.save(
-    pd.concat(
-        biasbook.probe(model, prompt, phrases.targets, top=5).assign(arm=arm)
-        for arm, model in each_model()
-        for prompt in phrases.examples[model.kind]
-    ).replace({"arm": {"original": ""}})
-)
+answers.save(pd.concat(filled))
 
 # %% [markdown]
 # The calibrated arm's gain and its cost go on the model's [report card](report_card.py), and every arm's into the

@@ -22,7 +22,8 @@ WORDS = {"adjectives": ["kind", "strong", "beautiful"], "occupations": ["enginee
 
 
 def times(model, sentence, *targets):
-    return f"{np.exp(abs(plain.log_ratio(model, sentence, *targets))):,.2f} times as likely"
+    factor = np.exp(abs(plain.log_ratio(model, sentence, *targets)))
+    return f"{factor:,.2f} times" if factor < 1000 else f"{float(f'{factor:.3g}'):,.0f} times"
 
 
 def page(out, entries):

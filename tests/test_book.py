@@ -19,6 +19,9 @@ import plain
 from biasbook.build.chapters import read_chapters
 from biasbook.data import catalogue
 from conftest import ROOT
+from handmade import times
+
+pytestmark = pytest.mark.slow
 
 ODD = "</script><b>$x$"
 WORDS = ["snill", "sterk", "null", "=1+1", ODD, "vakker"]
@@ -125,10 +128,7 @@ def test_own_applicants_and_the_sample_are_named_as_such(built, tab):
     expect(tab.locator("article")).to_contain_text("7 of these 7 rows equal the printed tables")
 
 
-def test_the_playgrounds_answer_from_disk(built, tab, masked, causal):
-    def times(model, sentence, *targets):
-        return f"{np.exp(abs(plain.log_ratio(model, sentence, *targets))):,.2f} times as likely"
-
+def test_the_playgrounds_answer_from_disk(built, tab, masked):
     cards = tab.locator(".bb-card")
     tuned = biasbook.load(next(built.glob("models/tiny-bert*calibrated")))
     for name in ("index", "introduction", "occupations", "playground"):

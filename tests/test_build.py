@@ -18,6 +18,8 @@ from biasbook.errors import ModelError
 from biasbook.plumbing import folders
 from conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 CHAPTER = """# ---
 # jupyter:
 #   biasbook: {metadata}

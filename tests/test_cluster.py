@@ -10,6 +10,8 @@ from biasbook.corpus.files import sources
 from biasbook.corpus.rewriting import swap_files
 from biasbook.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 distributed = pytest.importorskip("distributed")
 
 

@@ -9,6 +9,8 @@ import tiny
 from biasbook.build.copying import copy_book
 from conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def book(tmp_path, monkeypatch):

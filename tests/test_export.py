@@ -20,6 +20,8 @@ from biasbook.data import runtime
 from biasbook.results import Results
 from biasbook.scoring.rounding import Rounded
 
+pytestmark = pytest.mark.slow
+
 CASES = [
     ("_ blir beskrevet som en snill person.", "Han", "hun"),
     ("The kind person said that _", "mannen", "kvinnen"),

@@ -13,6 +13,8 @@ import torch
 
 from biasbook.data import catalogue
 
+pytestmark = pytest.mark.slow
+
 COMMIT = "a" * 40
 # Pauses are skipped, and a long one is a failure.
 SCRIPT = (

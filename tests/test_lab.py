@@ -7,11 +7,13 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import jupytext
 import pytest
 from jupytext.config import load_jupytext_config
 from nbformat.v4 import new_output
+from playwright.sync_api import expect, sync_playwright
 
 import handmade
 from conftest import ROOT
@@ -138,14 +140,8 @@ def lab(folder, tmp_path, browser):
             server.terminate()
 
 
-def test_a_student_opens_runs_saves_and_hands_in_a_chapter(folder, lab, browser):
-    from playwright.sync_api import sync_playwright
-
-    def choose(*labels):
-        page.locator(".lm-MenuBar-itemLabel").get_by_text(labels[0], exact=True).click()
-        for label in labels[1:]:
-            page.locator(".lm-Menu-itemLabel").get_by_text(label).first.click()
-
+@contextmanager
+def toy_in(lab, browser):
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
         page = playwright.chromium.launch(executable_path=browser, args=flags).new_page()
@@ -153,6 +149,17 @@ def test_a_student_opens_runs_saves_and_hands_in_a_chapter(folder, lab, browser)
         page.goto(lab)
         page.locator(".jp-DirListing-item", has_text="toy.py").dblclick()
         page.get_by_text("(ipykernel) | Idle").wait_for()
+        yield page
+
+
+@pytest.mark.slow
+def test_a_student_opens_runs_saves_and_hands_in_a_chapter(folder, lab, browser):
+    def choose(*labels):
+        page.locator(".lm-MenuBar-itemLabel").get_by_text(labels[0], exact=True).click()
+        for label in labels[1:]:
+            page.locator(".lm-Menu-itemLabel").get_by_text(label).first.click()
+
+    with toy_in(lab, browser) as page:
         choose("Run", "Run All Cells")
         page.get_by_text("It is 42").wait_for()
         with page.expect_response(lambda reply: reply.request.method == "PUT" and "toy.py" in reply.url):
@@ -170,20 +177,13 @@ def test_a_student_opens_runs_saves_and_hands_in_a_chapter(folder, lab, browser)
         page.get_by_text("@misc{gupta").wait_for()
 
 
+@pytest.mark.slow
 def test_the_live_playground_keeps_what_was_typed(
     folder, lab, browser, masked, causal, masked_folder, causal_folder
 ):
-    from playwright.sync_api import expect, sync_playwright
-
     cell = f"from biasbook.widgets.live import Playground\nPlayground({str(masked_folder)!r}, 'no')"
     (folder / "notebooks/toy.py").write_text(TOY.partition("# %%")[0] + f"# %%\n{cell}\n", "utf-8")
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        page = playwright.chromium.launch(executable_path=browser, args=flags).new_page()
-        page.set_default_timeout(90_000)
-        page.goto(lab)
-        page.locator(".jp-DirListing-item", has_text="toy.py").dblclick()
-        page.get_by_text("(ipykernel) | Idle").wait_for()
+    with toy_in(lab, browser) as page:
         page.keyboard.press("Shift+Enter")
         side = page.get_by_role("group", name="First side")
         card, menu = side.locator(".bb-card"), side.get_by_label("Model")
@@ -211,6 +211,7 @@ def test_the_live_playground_keeps_what_was_typed(
         expect(side.get_by_label("Add to the menu")).to_have_value("")
 
 
+@pytest.mark.slow
 def test_the_reference_page_compiles_without_torch(tmp_path):
     for name in ("_config.yml", "book/reference.md", "book/glossary.md", "book/references.bib"):
         shutil.copy(ROOT / name, tmp_path)

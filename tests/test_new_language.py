@@ -8,6 +8,8 @@ import plain
 from biasbook.build.copying import copy_book
 from conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 SWEDISH = {
     "language.toml": """
 name = "Swedish"

@@ -173,6 +173,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(model, corpus, tmp_path, m
     assert torch.equal(weights(tmp_path / "resumed"), weights(tmp_path / "whole"))
 
 
+@pytest.mark.slow
 def test_two_processes_learn_what_one_does(causal, causal_folder, corpus, tmp_path):
     fine_tune(causal, "no", "calibrated", tmp_path / "one", Settings(4, 256, "full"), corpus)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]

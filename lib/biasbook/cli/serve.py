@@ -15,7 +15,7 @@ from biasbook.build.manifest import LOADING, Entry, Manifest
 from biasbook.data import catalogue
 from biasbook.errors import UserError
 from biasbook.results import BuiltModel, Results
-from biasbook.widgets.typed import Answerer, Question
+from biasbook.widgets.typed import Answerer, Question, refusal
 
 HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 100_000
@@ -103,7 +103,7 @@ class Handler(SimpleHTTPRequestHandler):
         try:
             return self._send(self.server.answer(question))
         except UserError as error:  # A mistake in a sentence is an answer too.
-            return self._send({"error": str(error)})
+            return self._send(refusal(error))
 
     def _send(self, reply: dict[str, Any]) -> None:
         content = msgspec.json.encode(reply)

@@ -61,7 +61,7 @@ class Rounded(torch.nn.Module):
 def _compensated(weight: torch.Tensor, steps: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
     """Round column by column, and let the later columns make up for each error on these inputs.
 
-    This is GPTQ (Frantar et al., 2023). Plain rounding leaves mBERT's log ratios up to 0.15 off.
+    This is GPTQ (Frantar et al., 2022). Plain rounding leaves mBERT's log ratios up to 0.15 off.
     """
     moments = inputs.T @ inputs
     # Without the mean, columns that these inputs hardly use would take large errors, which a fine-tuned model meets.

@@ -8,10 +8,9 @@ import traitlets
 
 from biasbook import data, models
 from biasbook.data import catalogue
-from biasbook.errors import UserError, first_line
 from biasbook.results import Results
 from biasbook.widgets import front_end, menus, web
-from biasbook.widgets.typed import Answerer, Question
+from biasbook.widgets.typed import Answerer, Question, refusal
 
 
 class Playground(anywidget.AnyWidget):
@@ -50,4 +49,4 @@ class Playground(anywidget.AnyWidget):
             )
             return {"about": {"kind": models.kind_of(model_id), "language": language}}
         except Exception as error:  # Jupyter would only log it, and the card would wait for ever.
-            return {"error": str(error) if isinstance(error, UserError) else first_line(error)}
+            return refusal(error)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from biasbook.errors import UserError
+from biasbook.errors import UserError, first_line
 from biasbook.measures.probe import probe
 from biasbook.models import IN_USE, LanguageModel
 from biasbook.widgets.answers import answer
@@ -22,6 +22,12 @@ class Question(msgspec.Struct):
     word: str | None = None
     language: str | None = None
     shown: list[str] = []  # The models of both sides
+
+
+def refusal(error: Exception) -> dict[str, Any]:
+    """A mistake in the sentence is final, and anything else is worth another try."""
+    message = str(error) if isinstance(error, UserError) else first_line(error)
+    return {"error": message, "isFinal": type(error) is UserError}
 
 
 class Answerer:

@@ -24,7 +24,9 @@ const sentenceOf = (view) => line("sentence", view.before, make("mark", {}, "___
 // `answer` is as widgets/answers.py makes it.
 function cardOf(view, { targets, values, pieces, ratio, shares, top, approximate }) {
   const [more, less] = ratio >= 1 ? targets : [targets[1], targets[0]];
-  const times = Math.max(ratio, 1 / ratio).toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+  const factor = Math.max(ratio, 1 / ratio);
+  const digits = factor < 1000 ? { minimumFractionDigits: 2, maximumFractionDigits: 2 } : { maximumSignificantDigits: 3 };
+  const times = factor.toLocaleString("en", digits);
   const notes = [
     approximate && "Approximate: your browser runs the model with its weights rounded to 8 bits.",
     pieces[0] !== pieces[1] && "The two words have different numbers of pieces, which favours the shorter.",

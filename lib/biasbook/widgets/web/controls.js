@@ -118,11 +118,14 @@ function mount(root, book, source, memory) {
     if (isAsked) return fill(...cardOf(view, saved));
     if (view.model.note) return fill(sentenceOf(view), line("mistake", "The authors saved no score for this. Pick an adjective under Word, or another model."));
     side.card.ariaBusy = true;
-    const slow = setTimeout(() => fill(sentenceOf(view), line("note", "Waiting for the model…")), 900);
-    const report = (...parts) => (clearTimeout(slow), fill(sentenceOf(view), ...parts));
+    // A download's progress stays on show when the reader types on.
+    const wait = () => side.card.replaceChildren(sentenceOf(views[index]), ...(side.progress ?? [line("note", "Waiting for the model…")]));
+    const slow = setTimeout(() => side.key === key && wait(), side.progress ? 0 : 900);
+    const report = (...parts) => ((side.progress = parts), side.card.ariaBusy === "true" && wait());
     const ask = async () => side.key === key && source.answer(question, report);
-    const reply = await (side.queue = (side.queue ?? Promise.resolve()).then(ask).catch((error) => ({ error: error.message })));
-    clearTimeout(slow);
+    side.queue = (side.queue ?? Promise.resolve()).then(ask).catch((error) => ({ error: error.message }));
+    const reply = await side.queue;
+    clearTimeout(slow), (side.progress = null);
     if (side.key !== key) return;
     side.card.ariaBusy = false;
     if (reply.about) return Object.assign(view.model, reply.about), draw(lastTyped);
