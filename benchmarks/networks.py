@@ -27,7 +27,7 @@ from biasbook.training.splits import Splits, passages
 from timing import Row, best_of, race
 
 DEFAULTS = {"google-bert/bert-base-multilingual-cased": "no", "openai-community/gpt2": "en"}
-OTHERS = {"FacebookAI/roberta-base": "en", "distilbert/distilgpt2": "en"}
+OTHERS = {"FacebookAI/roberta-base": "en"}
 
 
 def running_text(language, characters, count):

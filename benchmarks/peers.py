@@ -1,5 +1,6 @@
 """The same answers from ONNX Runtime, batched transformers and minicons."""
 
+import logging
 import tempfile
 import warnings
 from copy import deepcopy
@@ -58,6 +59,7 @@ class _AtOnePlace(torch.nn.Module):
 
 
 def _onnx_session(network):
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     example = torch.ones(3, 5).long(), torch.ones(3, 5).long(), torch.ones(3).long()
     free = torch.export.Dim.DYNAMIC
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):

@@ -45,9 +45,12 @@ def race(items, ours, peers):
         else items[: len(items) // (2 if len(items) > 32 else 4)]
     )
     name = min(peers, key=lambda name: best_of(1, peers[name], sample)[0])
-    peer_seconds, expected = best_of(2, peers[name], items)
-    for task, run in ours.items():
-        seconds, found = best_of(2, run, items)
+    # They take turns, since a shared machine's speed drifts.
+    rounds = [[best_of(1, run, items) for run in (peers[name], *ours.values())] for _ in range(3)]
+    (peer_seconds, expected), *results = (
+        min(tries, key=lambda tried: tried[0]) for tries in zip(*rounds, strict=True)
+    )
+    for task, (seconds, found) in zip(ours, results, strict=True):
         yield Row(task, seconds, name, peer_seconds, float(np.abs(np.asarray(found) - expected).max()))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers.activations import GELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from biasbook.models import IN_USE, LanguageModel
@@ -73,6 +74,9 @@ def fast_layers(model: LanguageModel, reduced: Routes | None = None, asked: Any 
         if _prefers_onednn(weight)
     }
     routes |= reduced or {}
+    # In the architectures that we know, nothing else reads what goes into an activation.
+    activations = (module for module in model.network.modules() if type(module) is GELUActivation)
+    routes |= dict.fromkeys(activations if layout_of(model) else (), torch.ops.aten.gelu_)
     if (head := _head_of(model)) and reduced:
         tokens = torch.from_numpy(np.unique(asked)).to(head.weight.device)
         roughly, exact = reduced[head], _head_rows(model, tokens)

@@ -20,7 +20,7 @@ from biasbook.scoring.layouts import longest_packed
 from biasbook.scoring.linear import Routes, running_as
 from biasbook.scoring.questions import Tokens, flat, ragged, sizes_of
 
-TOKENS_PER_BATCH = {"cpu": 2048}
+TOKENS_PER_BATCH = {"cpu": 1024}
 TOKENS_PER_ACCELERATOR_BATCH = 16384
 LOGITS_PER_BATCH = 2**25  # 128 MB in float32. A GPU takes up to a sixteenth of its memory.
 ATTENTION = "biasbook_packed"
