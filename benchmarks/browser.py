@@ -65,7 +65,7 @@ def measure(tab, url, listed):
         tab.wait_for_timeout(300)
         if card.get_by_role("button").count():
             card.get_by_role("button").click()
-        expect(tab.locator(".bb-card").last).to_contain_text("Approximate", timeout=120_000)
+        expect(card).to_contain_text("Approximate", timeout=120_000)
         loading = max(loading, time.perf_counter() - started)
         times, texts = zip(*(tab.evaluate(ASK, sentence) for sentence in sentences), strict=True)
         said = (re.match(r"“(.+?)” is ([\d,.]+)", text).groups() for text in texts)

@@ -35,11 +35,18 @@ if entries := own + answers.from_thesis():
 page.say(built.not_run())
 
 # %% jupyter={"source_hidden": true} tags=["remove-cell", "front-page-playground", "answers-occupations"]
+invitation = (
+    "Click an example, or type your own. Each card shows what a model puts in the",
+    "blank, and a “calibrated” model is one that we have debiased.",
+    "In Norwegian, han is he and hun is she.",
+)
 if own and results:
+    page.say(*invitation)
     display(static.browser(own, small="occupation"))
 
 # %% jupyter={"source_hidden": true} tags=["remove-cell", "answers-adjectives"]
 if own and results:
+    page.say(*invitation)
     display(static.browser(own, small="adjective"))
 
 # %% [markdown]

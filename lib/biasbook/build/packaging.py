@@ -1,5 +1,6 @@
 """Export one of the book's models, and check the export on sentences that its rounding was not fitted to."""
 
+import gc
 import json
 import random
 import re
@@ -48,6 +49,7 @@ def fine_tuned(entry: Entry, graph: bytes, folder: Path) -> tuple[bytes, float]:
 
 def _largest_error(graph: bytes, adapter: np.ndarray, model: LanguageModel, code: str) -> float:
     """For the pronouns, and for two names, which tend to have several pieces."""
+    gc.collect()  # The exporter's leftovers and the expanded weights together would take over 4 GB.
     language, session = data.language(code), export.session_of(graph)
     rows = [] if data.lacks(code, ["context_sentences.csv"]) else data.rows(f"{code}/context_sentences.csv")
     texts = [*language.examples[model.kind], *(row["sentence"] for row in rows[:CHECKED_SENTENCES])]

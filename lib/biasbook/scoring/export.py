@@ -126,6 +126,7 @@ def adapter_of(model: LanguageModel, folder: Path | None) -> np.ndarray:
 def session_of(graph: bytes) -> Any:
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.disable_quant_qdq", "1")  # As in the browser
+    options.add_session_config_entry("session.disable_prepacking", "1")  # It would copy each matrix.
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(graph, options)
 

@@ -30,12 +30,15 @@ class Rounded(torch.nn.Module):
                 (inputs.norm(dim=0) * self.spread).topk(weight.shape[1] // COLUMNS_PER_EXACT_ONE).indices
             )
             inputs = (inputs * self.spread).index_fill(1, self.loud, 0)
-        self.exact, weight = weight[:, self.loud], (weight / self.spread).index_fill(1, self.loud, 0)
+        self.exact, weight = weight[:, self.loud], (weight / self.spread).index_fill_(1, self.loud, 0)
+        blocks = weight.unflatten(1, (-1, self.block))
         # bfloat16's eight bits are enough for a step, and the zeros that follow them are compressed away.
-        steps = (weight.unflatten(1, (-1, self.block)).abs().amax(-1) / 127).bfloat16().half().clamp_min(1e-4)
-        each = steps.float().repeat_interleave(self.block, 1)
-        whole = (weight / each).round() if inputs is None else _compensated(weight, each, inputs)
-        self.register_buffer("whole", whole.clamp(-127, 127).char().contiguous())
+        steps = (blocks.norm(torch.inf, -1) / 127).bfloat16().half().clamp_min(1e-4)
+        if inputs is None:  # In place, since a table is large.
+            whole = blocks.div_(steps.float()[..., None]).round_().flatten(1)
+        else:
+            whole = _compensated(weight, steps.float().repeat_interleave(self.block, 1), inputs)
+        self.register_buffer("whole", whole.clamp_(-127, 127).char().contiguous())
         self.register_buffer("steps", steps.contiguous())
 
     def times(self, inputs: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:

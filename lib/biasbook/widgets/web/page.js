@@ -64,7 +64,9 @@ async function download(file, advance) {
 const progress = { done: 0, total: 0, watchers: new Set() };
 
 async function contents(files) {
-  for (const file of await absent(files)) progress.total += file.bytes;
+  const needed = await absent(files);
+  if (progress.done >= progress.total) progress.done = progress.total = 0;
+  for (const file of needed) progress.total += file.bytes;
   const advance = (bytes) => ((progress.done += bytes), progress.watchers.forEach((watcher) => watcher()));
   const found = [];
   for (const file of files) {
