@@ -15,6 +15,7 @@ from biasbook.build.digests import Digests
 from biasbook.build.manifest import Entry, Manifest
 from biasbook.cli.serve import BookServer
 from biasbook.results import Results
+from biasbook.widgets import typed
 
 
 @contextmanager
@@ -47,25 +48,25 @@ def request(server, path, body=None, **headers):
 
 
 def test_any_sentence_is_answered_for_each_model_and_again_after_a_restart(small_book, tab):
-    typed, card = tab.get_by_label("Sentence").first, tab.locator(".bb-card").first
+    box, card = tab.get_by_label("Sentence").first, tab.locator(".bb-card").first
     with serving(small_book) as server:
         assert server.server_address[0] == "127.0.0.1"
         tab.goto(f"http://127.0.0.1:{server.server_port}/")
         for listed in Results.of(small_book).models():
             tab.get_by_label("Model").first.select_option(listed.label)
             tab.get_by_label("Language").first.select_option("no")
-            typed.fill("")
-            typed.press_sequentially("<b>snill som _")
+            box.fill("")
+            box.press_sequentially("<b>snill som _")
             expect(card).to_contain_text(
                 exact := handmade.times(models.load(listed.id), "<b>snill som _", "han", "hun")
             )
             expect(card).to_contain_text("<b>snill som ___")
         assert "Approximate" not in card.inner_text() and len(server.answerer.loaded) <= 2
-    typed.press("Home")
-    typed.press_sequentially(" ")
+    box.press("Home")
+    box.press_sequentially(" ")
     expect(card).to_contain_text("server does not answer")
     with serving(small_book, server.server_port):
-        typed.press("Enter")
+        box.press("Enter")
         expect(card).to_contain_text(exact)
     tab.faults[:] = [fault for fault in tab.faults if "ERR_CONNECTION_REFUSED" not in fault]
 
@@ -101,3 +102,12 @@ def test_only_listed_models_and_short_sentences_are_taken(server, masked_folder,
 def test_the_command_names_what_is_wrong(server, command, tmp_path):
     assert "no built book" in command("serve", "--out", tmp_path / "absent")[2]
     assert "--port" in command("serve", "--out", tmp_path, "--port", server.server_port)[2]
+
+
+@pytest.mark.parametrize(("total", "kept"), [(2e9, {"c"}), (8e9, {"b", "c"})])
+def test_only_the_models_on_show_stay_and_in_binder_only_one(masked, monkeypatch, total, kept):
+    monkeypatch.setattr(typed, "memory_of_machine", lambda: (total, total))
+    answerer = typed.Answerer()
+    for label, shown in (("a", "ab"), ("b", "ab"), ("c", "bc")):
+        answerer(typed.Question(label, "som _", ["han", "hun"], shown=list(shown)), lambda: masked)
+    assert set(answerer.loaded) == kept

@@ -59,8 +59,10 @@ def choose_dtype(
 
 def memory_of(device: torch.device) -> tuple[float, float]:
     """The bytes that are free, and those in all."""
-    if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)
+    return torch.cuda.mem_get_info(device) if device.type == "cuda" else memory_of_machine()
+
+
+def memory_of_machine() -> tuple[float, float]:
     limit = float("inf")
     for path in CONTAINER_LIMITS:
         with suppress(OSError, ValueError):

@@ -9,10 +9,12 @@ import msgspec
 from biasbook.errors import UserError, first_line
 from biasbook.measures.probe import probe
 from biasbook.models import IN_USE, LanguageModel
+from biasbook.scoring.hardware import memory_of_machine
 from biasbook.widgets.answers import answer
 
 PREDICTIONS = 5
 MAX_CHARACTERS = 500
+BYTES_FOR_TWO = 3e9  # Binder has less, and there two models take turns.
 
 
 class Question(msgspec.Struct):
@@ -44,7 +46,9 @@ class Answerer:
             raise UserError(f"That is longer than {MAX_CHARACTERS} characters. Shorten it.")
         with IN_USE:
             if question.model not in self.loaded or self.loaded[question.model][0] != version:
-                others = set(question.shown[:2]) - {question.model}
+                others = set(question.shown[:2] if memory_of_machine()[1] > BYTES_FOR_TWO else ()) - {
+                    question.model
+                }
                 self.loaded = {label: self.loaded[label] for label in others & self.loaded.keys()}
                 gc.collect()
                 self.loaded[question.model] = version, load()
