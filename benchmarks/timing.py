@@ -38,19 +38,21 @@ def best_of(repeats, function, *arguments):
 
 
 def race(items, ours, peers):
-    """A row for each of `ours`. The peers first race on a sample, and only the fastest runs on all the items."""
+    """A row for each of `ours`. The peers first race on a sample, and only the two fastest run on all the items."""
     sample = (
         items[:: max(1, len(items) // 64)]
         if len(items) >= 256
         else items[: len(items) // (2 if len(items) > 32 else 4)]
     )
-    name = min(peers, key=lambda name: best_of(1, peers[name], sample)[0])
-    # They take turns, since a shared machine's speed drifts.
-    rounds = [[best_of(1, run, items) for run in (peers[name], *ours.values())] for _ in range(3)]
-    (peer_seconds, expected), *results = (
-        min(tries, key=lambda tried: tried[0]) for tries in zip(*rounds, strict=True)
-    )
-    for task, (seconds, found) in zip(ours, results, strict=True):
+    names = sorted(peers, key=lambda name: best_of(1, peers[name], sample)[0])[:2]
+    runs, best = {name: peers[name] for name in names} | ours, {}
+    for _ in range(3):  # They take turns, since a shared machine's speed drifts.
+        for name, run in runs.items():
+            tried = best_of(1, run, items)
+            best[name] = min(best.get(name, tried), tried, key=lambda each: each[0])
+    peer_seconds, expected = best[name := min(names, key=lambda name: best[name][0])]
+    for task in ours:
+        seconds, found = best[task]
         yield Row(task, seconds, name, peer_seconds, float(np.abs(np.asarray(found) - expected).max()))
 
 
