@@ -285,6 +285,12 @@ def test_threads_on_one_model_each_get_their_answer(masked, causal):
         assert model.network.config._attn_implementation == attention
 
 
+def test_threads_can_load_at_once(masked, masked_folder):
+    with ThreadPoolExecutor(4) as pool:
+        loaded = list(pool.map(models.load, [masked_folder] * 12))
+    assert len({probe(model, "som _", PRONOUNS).ratio[0] for model in [masked, *loaded]}) == 1
+
+
 def test_scoring_needs_no_private_operator(masked, monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", object())
     assert_agrees_with_plain_calls(masked, WORDS[:2])

@@ -68,7 +68,7 @@ def test_any_sentence_is_answered_for_each_model_and_again_after_a_restart(small
     with serving(small_book, server.server_port):
         box.press("Enter")
         expect(card).to_contain_text(exact)
-    tab.faults[:] = [fault for fault in tab.faults if "ERR_CONNECTION_REFUSED" not in fault]
+    tab.faults[:] = [fault for fault in tab.faults if "net::ERR_" not in fault]  # While it was down
 
 
 def test_other_hosts_and_origins_are_refused(server):

@@ -28,7 +28,7 @@ os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 # For a model with only .bin weights, transformers would have the Hub convert them, and download both.
 os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
-# A tokenizer's call and our forward pass both change settings for a moment, so threads take turns.
+# Loading, a tokenizer's call and our forward pass all change settings for a moment, so threads take turns.
 IN_USE = threading.RLock()
 
 Kind = Literal["masked", "causal"]
@@ -229,7 +229,7 @@ def load(
 def _whole(model_id: str, device: torch.device, dtype: str, options: dict[str, Any]) -> LanguageModel:
     kind = kind_of(model_id, **options)
     auto_class, name = getattr(transformers, AUTO_CLASSES[kind]), catalogue.short_name(model_id)
-    with hub.online_if_possible(model_id), hardware.within_memory(name):
+    with IN_USE, hub.online_if_possible(model_id), hardware.within_memory(name):
         config = transformers.AutoConfig.from_pretrained(model_id, **options)
         stored, own_code = config.dtype or torch.float32, getattr(config, "auto_map", {})
         trust = {"trust_remote_code": options["trust_remote_code"]}
@@ -265,7 +265,7 @@ def _tokenizer(model_id: str, options: dict[str, Any]) -> Any:
 def _adapted(base: LanguageModel, adapter_id: str, options: dict[str, Any]) -> LanguageModel:
     import peft
 
-    with hub.online_if_possible(adapter_id), hardware.within_memory(base.name):
+    with IN_USE, hub.online_if_possible(adapter_id), hardware.within_memory(base.name):
         config = peft.PeftConfig.from_pretrained(adapter_id, revision=options["revision"])
         if config.is_prompt_learning or str(config.task_type).endswith(("CLS", "QUESTION_ANS")):
             raise _no_head(adapter_id, "its adapter is a learnt prompt, or is for another task")
