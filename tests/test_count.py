@@ -198,7 +198,7 @@ def test_folders_and_globs_read_each_file_once_and_say_what_they_leave_out(tmp_p
         ("a.docx", zipped(a="han"), "not text"),
         ("a.txt", " \n", "empty"),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",  # An archive holds the time.
 )
 def test_a_broken_file_is_an_error_that_says_where(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
