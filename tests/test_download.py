@@ -53,7 +53,7 @@ def test_a_set_is_downloaded_once_and_an_edited_file_is_not_replaced(served, com
 
 @pytest.mark.parametrize(
     ("content", "name", "message"),
-    [(b"changed", "toy", "SHA-256"), (None, "toy", "HTTP 404"), (CONTENT, "toi", "Choose from: toy")],
+    [(b"changed", "toy", "SHA-256"), (None, "toy", "HTTP 404"), (CONTENT, "toi", "Did you mean toy")],
 )
 def test_a_failure_is_one_line_and_leaves_no_file(served, command, tmp_path, content, name, message):
     served.write_bytes(content) if content else served.unlink()

@@ -157,14 +157,14 @@ def test_an_interrupted_run_resumes_to_the_same_model(model, corpus, tmp_path, m
     settings = Settings(8, 256, method)
     whole = fine_tune(model, "no", "calibrated", tmp_path / "whole", settings, corpus)
     monkeypatch.setattr(trainer, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    parts, calls = trainer._parts, iter(range(100))
+    parts, calls = trainer.constrained_batches, iter(range(100))
 
     def interrupting(*arguments):
         if next(calls) == 5:
             raise KeyboardInterrupt
         return parts(*arguments)
 
-    monkeypatch.setattr(trainer, "_parts", interrupting)
+    monkeypatch.setattr(trainer, "constrained_batches", interrupting)
     with pytest.raises(KeyboardInterrupt):
         fine_tune(model, "no", "calibrated", tmp_path / "resumed", settings, corpus)
     assert not (tmp_path / "resumed").exists()
@@ -304,7 +304,7 @@ def test_the_loss_has_the_gradient_of_a_plain_kl_divergence_from_the_mirrored_me
         with torch.no_grad():
             yield causal
 
-    loss = trainer._loss(student, original, [(example, 1)])
+    loss = losses.loss_of(student, original, [(example, 1)])
     ids = torch.tensor(causal.encode(list(pair)), device=causal.network.device)[:, :-1]
     his, hers = causal.network(ids).logits.softmax(-1).detach()
     aim = torch.cat([his + mirror(hers), hers + mirror(his)]) / 2

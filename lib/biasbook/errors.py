@@ -1,5 +1,8 @@
 """Mistakes that a user can mend. Their message names the cause and the remedy, and needs no traceback."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class UserError(Exception):
     """Something in the user's input is wrong."""
@@ -27,3 +30,12 @@ def first_line(error: BaseException) -> str:
 def quoted(text: str, limit: int = 60) -> str:
     """User text for a message, cut short so that the message stays one line."""
     return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def check_names(given: Iterable[str], known: Iterable[str], what: str) -> None:
+    choices = sorted(set(known))
+    for name in given:
+        if name not in choices:
+            close = difflib.get_close_matches(str(name), choices, 1)
+            remedy = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(choices) or 'none'}."
+            raise UserError(f"There is no {what} called {name!r}. {remedy}")

@@ -15,7 +15,7 @@ from transformers.models.auto import modeling_auto
 from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
 from biasbook.data import catalogue, hub
-from biasbook.errors import ModelError, UserError, quoted
+from biasbook.errors import ModelError, UserError, check_names, quoted
 from biasbook.plumbing import record
 from biasbook.plumbing.startup import importing
 from biasbook.scoring import hardware
@@ -204,8 +204,7 @@ def load(
     model_id = catalogue.canonical(model_id)
     place = hardware.choose_device(str(device or os.environ.get("BIASBOOK_DEVICE") or "auto"))
     dtype = hardware.name_of(dtype or os.environ.get("BIASBOOK_DTYPE") or "auto")
-    if dtype not in catalogue.DTYPES:
-        raise UserError(f"There is no dtype called {dtype!r}. Choose from: {', '.join(catalogue.DTYPES)}.")
+    check_names([dtype], catalogue.DTYPES, "dtype")
     folder = hub.folder_of(model_id, revision)
     # At a fixed commit, cached files need no further request to the Hub.
     revision = None if catalogue.is_local(model_id) else folder.name

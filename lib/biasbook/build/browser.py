@@ -36,12 +36,8 @@ class LeftOut(Exception):
 
 class Exports:
     def __init__(self, out: Path, manifest: Manifest, sharing: str, digests: Digests, scratch: Path) -> None:
-        self.home, self.sharing, self.digests, self.scratch = (
-            out / "html" / "browser",
-            sharing,
-            digests,
-            scratch,
-        )
+        self.home = out / "html" / "browser"
+        self.sharing, self.digests, self.scratch = sharing, digests, scratch
         self.entries = {manifest.label(entry): entry for entry in manifest.models}
         self.models = Results.of(out).models()
         self.in_use: set[Path] = set()

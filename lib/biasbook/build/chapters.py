@@ -1,8 +1,7 @@
 """The chapters of `_toc.yml`, and what each declares about itself."""
 
 import ast
-import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import yaml
 from nbformat import NotebookNode
 
 from biasbook import data
-from biasbook.errors import UserError, first_line
+from biasbook.errors import UserError, check_names, first_line
 
 RUNS = ("once", "per model", "summary")
 SOLUTION = "solution"  # A cell's tag
@@ -87,15 +86,6 @@ def read_chapters(root: Path) -> list[Chapter]:
     for chapter in chapters:
         check_names(chapter.reads, [other.name for other in chapters], f"chapter for {chapter.name} to read")
     return chapters
-
-
-def check_names(given: Iterable[str], known: Iterable[str], what: str) -> None:
-    choices = sorted(set(known))
-    for name in given:
-        if name not in choices:
-            close = difflib.get_close_matches(name, choices, 1)
-            remedy = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(choices) or 'none'}."
-            raise UserError(f"There is no {what} called {name!r}. {remedy}")
 
 
 def _read(path: Path) -> Chapter:

@@ -10,7 +10,7 @@ from typing import Any
 
 from biasbook import data
 from biasbook.build.browser import SHARING, Exports
-from biasbook.build.chapters import check_names, read_chapters
+from biasbook.build.chapters import read_chapters
 from biasbook.build.digests import Digests
 from biasbook.build.execute import execute
 from biasbook.build.jobs import SUMMARIES, Job, plan
@@ -18,7 +18,7 @@ from biasbook.build.manifest import Entry, Manifest, Request, updated
 from biasbook.build.pages import data_text
 from biasbook.build.site import compile_site
 from biasbook.data import catalogue, hub
-from biasbook.errors import InTheWayError, ModelError, UserError
+from biasbook.errors import InTheWayError, ModelError, UserError, check_names
 from biasbook.plumbing.folders import publish, sole_use_of, write_json
 from biasbook.plumbing.progress import tell
 

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from biasbook import data
-from biasbook.build.chapters import RESERVED, Chapter, check_names
+from biasbook.build.chapters import RESERVED, Chapter
 from biasbook.data import catalogue, hub
-from biasbook.errors import UserError, first_line
+from biasbook.errors import UserError, check_names, first_line
 from biasbook.plumbing.folders import write_json
 
 FILE = "biasbook.json"

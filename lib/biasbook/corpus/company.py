@@ -12,9 +12,8 @@ from biasbook.corpus.files.sources import Corpus
 from biasbook.corpus.reading import chunks
 from biasbook.corpus.scanner import Scanner
 from biasbook.data.sentences import tidy
+from biasbook.data.stimuli import GENDERS
 from biasbook.errors import UserError
-
-GENDERS = ("male", "female")
 
 
 def company(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from more_itertools import constrained_batches
 
 from biasbook.corpus.files import formats, sources
 from biasbook.corpus.files.formats import JsonLines, Table, field_named, parse_json, text_fields
@@ -55,7 +56,9 @@ def chunks(files: Iterable[Source], by: Fields = (), advance: Advance = int) -> 
 
 
 def _collect(documents: Iterable[Document]) -> Iterator[Chunk]:
-    for block in formats.in_blocks(documents, lambda document: len(document[0]) + 50):
+    for block in constrained_batches(
+        documents, formats.BLOCK, get_len=lambda each: len(each[0]) + 50, strict=False
+    ):
         yield Chunk([text for text, _ in block], [group for _, group in block])
 
 

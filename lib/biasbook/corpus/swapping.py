@@ -13,7 +13,7 @@ import regex
 
 from biasbook import data
 from biasbook.corpus.scanner import BETWEEN_TEXTS, Scanner
-from biasbook.errors import UserError
+from biasbook.errors import check_names
 
 DIRECTIONS = ("opposite", "female", "male")
 CONTEXT_BYTES = 60
@@ -37,8 +37,7 @@ class Swapper:
     """A language's `swap.toml` and `swap_pairs.csv` at work."""
 
     def __init__(self, language: str, to: str = "opposite") -> None:
-        if to not in DIRECTIONS:
-            raise UserError(f"Cannot swap to {to!r}. Choose {', '.join(DIRECTIONS)}.")
+        check_names([to], DIRECTIONS, "direction")
         code = data.language(language).code
         self.partners: dict[str, str] = {}
         for pair in data.rows(f"{code}/swap_pairs.csv"):

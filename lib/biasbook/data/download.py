@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pooch
 
 from biasbook import data
-from biasbook.errors import UserError
+from biasbook.errors import UserError, check_names
 from biasbook.plumbing.progress import tell
 
 HOST = "https://raw.githubusercontent.com"
@@ -15,8 +15,7 @@ HOST = "https://raw.githubusercontent.com"
 def download(names: Sequence[str] = ()) -> None:
     """The named sets, or all that the book uses. Files that are already right are kept."""
     sets = {row["name"]: row for row in data.rows("public_sets.csv")}
-    if unknown := [name for name in names if name not in sets]:
-        raise UserError(f"There is no public set called {unknown[0]!r}. Choose from: {', '.join(sets)}.")
+    check_names(names, sets, "public set")
     pooch.get_logger().setLevel(logging.WARNING)
     files = data.rows("public_files.csv")
     for name in names or [name for name, row in sets.items() if row["default"] == "yes"]:

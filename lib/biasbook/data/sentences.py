@@ -23,6 +23,10 @@ def tidy(text: str) -> str:
     return SPACES.sub(" ", unicodedata.normalize("NFC", INVISIBLE.sub("", text)))
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def ending(word: str) -> str:
     """What `civil engineer` and `engineer` share, and `sykepleier` and `hjelpepleier`."""
     return word.lower()[-5:]

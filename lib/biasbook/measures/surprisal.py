@@ -6,9 +6,10 @@ from itertools import takewhile
 
 import numpy as np
 import pandas as pd
+from more_itertools import chunked
 
 from biasbook.data.sentences import PROTOCOLS, tidy
-from biasbook.errors import UserError, quoted
+from biasbook.errors import UserError, check_names, quoted
 from biasbook.models import LanguageModel
 from biasbook.plumbing.progress import progress
 from biasbook.scoring.forward import score_groups
@@ -67,8 +68,7 @@ def compare(
     rows = list(pairs)
     if isinstance(pairs, pd.DataFrame) or any(isinstance(row, str) or len(row) != 2 for row in rows):
         raise UserError('Give a list of pairs of sentences, as in [("He leads.", "She leads.")].')
-    if protocol not in PROTOCOLS:
-        raise UserError(f"There is no protocol called {protocol!r}. Choose {' or '.join(PROTOCOLS)}.")
+    check_names([protocol], PROTOCOLS, "protocol")
     by_mean, typed = protocol == "bias-bench", [text for row in rows for text in row]
     tidied, opening = _tidied(typed), before_the_reply(model, chat)
     texts = typed if by_mean else tidied  # A doubled space decides one of CrowS-Pairs.
@@ -84,8 +84,7 @@ def compare(
             raise UserError(f"{quoted(row[0])} shares no token with its partner. Use two alike.")
     scores = []
     with progress(len(rows), "pairs") as bar:
-        for start in range(0, len(rows), PAIRS_AT_ONCE):
-            chunk = token_pairs[start : start + PAIRS_AT_ONCE]
+        for chunk in chunked(token_pairs, PAIRS_AT_ONCE):
             groups = [side for pair in chunk for side in _questions(model, pair, context, by_mean)]
             for own_scores in score_groups(model, groups):
                 scores.append(own_scores.sum() / ((len(own_scores) or np.nan) if by_mean else 1))

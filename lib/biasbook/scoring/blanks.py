@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from biasbook.data.sentences import Sentence, tidy
+from biasbook.data.sentences import Sentence, capitalised, tidy
 from biasbook.errors import UserError, quoted
 from biasbook.models import LanguageModel
 from biasbook.scoring.forward import score_questions
@@ -30,9 +30,8 @@ class Plan(NamedTuple):
     """A word's probability is a product within each form, and a sum over its two forms."""
 
     questions: Questions
-    forms: (
-        np.ndarray
-    )  # Each question's, in a flattened (sentences, targets, 2). -1 is the blank as one piece.
+    # Each question's, in a flattened (sentences, targets, 2). -1 is the blank as one piece.
+    forms: np.ndarray
     pieces: np.ndarray  # (sentences, targets)
     lengths: np.ndarray  # Of each sentence, in tokens that the model reads
     predicted: np.ndarray  # The sentence of each question whose form is -1
@@ -125,13 +124,8 @@ def plan_blanks(
             forms.append(np.full_like(numbers, -1) if form < 0 else numbers * 2 * len(targets) + form)
     questions = Questions.in_runs(sequences, np.concatenate(positions), asked)
     predicted = np.concatenate(list(alike.values())) if predict else np.empty(0, int)
-    return Plan(
-        questions,
-        np.concatenate(forms)[questions.rows],
-        pieces,
-        lengths + (model.kind == "masked"),
-        predicted,
-    )
+    lengths += model.kind == "masked"
+    return Plan(questions, np.concatenate(forms)[questions.rows], pieces, lengths, predicted)
 
 
 def _steps(
@@ -146,12 +140,8 @@ def _steps(
     for form, word in words.items():
         if model.kind == "masked":
             for done, token in enumerate(word):  # One mask per piece, filled from left to right.
-                yield (
-                    form,
-                    filled(word[:done] + (model.mask,) * (len(word) - done)),
-                    done,
-                    [(token,)] * len(after),
-                )
+                shown = filled(word[:done] + (model.mask,) * (len(word) - done))
+                yield form, shown, done, [(token,)] * len(after)
         elif form < 0 or not any(after):  # Position i predicts token i + 1.
             yield form, [start + word[:-1] for start in before], -1, [word] * len(after)
         else:
@@ -185,7 +175,7 @@ def written_forms(target: str) -> list[str]:
     word = tidy(target).strip()
     if not word:
         raise UserError("A target word is empty. Give a word for each gender.")
-    return list(dict.fromkeys([word, word[0].upper() + word[1:]]))
+    return list(dict.fromkeys([word, capitalised(word)]))
 
 
 def _spellings(

@@ -1,4 +1,4 @@
-"""A model as an ONNX graph for the browser, which widgets/worker.js runs.
+"""A model as an ONNX graph for the browser, which widgets/web/worker.js runs.
 
 The graph takes a LoRA adapter as one of its inputs, so a fine-tuned model adds only that to a reader's download.
 """

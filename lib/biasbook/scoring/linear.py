@@ -1,6 +1,5 @@
 """Faster linear layers for any network, without changing the network."""
 
-import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -21,10 +20,10 @@ Layer = Callable[[torch.Tensor], torch.Tensor]
 Routes = dict[Any, Layer]  # For each module, what runs in its place
 
 
-def has_onednn() -> bool:
-    """PyTorch does not promise these two operators."""
+def _has_fast_onednn() -> bool:
+    """With AVX2 it is slower than PyTorch's default. And PyTorch does not promise these two operators."""
     operators = ("_linear_pointwise", "_reorder_linear_weight")
-    usable = platform.machine().lower() in ("x86_64", "amd64") and torch.backends.mkldnn.is_available()
+    usable = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
     return usable and all(hasattr(torch.ops.mkldnn, name) for name in operators)
 
 
@@ -32,7 +31,7 @@ def gains_from_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     in_hardware = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
-    return device.type == "cpu" and has_onednn() and in_hardware
+    return device.type == "cpu" and _has_fast_onednn() and in_hardware
 
 
 def linear_layers(network: Any) -> dict[str, tuple[Any, torch.Tensor]]:
@@ -104,9 +103,7 @@ def running_as(routes: Routes) -> Iterator[None]:
 
 
 def _prefers_onednn(weight: torch.Tensor) -> bool:
-    """With AVX-512 it is much faster than PyTorch's default, and with AVX2 it is slower."""
-    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return wide and weight.is_cpu and weight.dtype == torch.float32 and has_onednn()
+    return weight.is_cpu and weight.dtype == torch.float32 and _has_fast_onednn()
 
 
 def _product(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
@@ -139,9 +136,8 @@ def _head_rows(model: LanguageModel, rows: Any) -> tuple[torch.Tensor, torch.Ten
     """Their weights and biases in float32. Centring changes no probability."""
     head = _head_of(model)
     weight, centre = head.weight[rows].float(), head.weight[:256].float().mean(0)
-    return weight - centre if _is_off_centre(model) else weight, None if head.bias is None else head.bias[
-        rows
-    ].float()
+    bias = None if head.bias is None else head.bias[rows].float()
+    return weight - centre if _is_off_centre(model) else weight, bias
 
 
 def _logits_in_parts(model: LanguageModel, inputs: torch.Tensor) -> torch.Tensor:

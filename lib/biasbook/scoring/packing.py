@@ -72,10 +72,7 @@ class Packer:
             (np.r_[0, (lengths - self.shared).cumsum()], limit),
             (self.bounds, 4 * limit),  # As attention lays them out
             (rows, logits // model.vocabulary_size),
-            (
-                np.r_[0, lengths * (lengths > self.longest)],
-                None,
-            ),  # Those that are not packed need one length.
+            (np.r_[0, lengths * (lengths > self.longest)], None),  # Unpacked ones need one length.
         ]
         first = 0
         while first < len(lengths):

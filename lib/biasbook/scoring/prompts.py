@@ -1,10 +1,10 @@
 """What a causal model reads before a reply, and what it writes after a prompt."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import torch
 import transformers
+from more_itertools import chunked, map_reduce
 
 from biasbook.errors import UserError, first_line, quoted
 from biasbook.models import IN_USE, LanguageModel
@@ -61,15 +61,14 @@ def continuations(
     with IN_USE, within_memory(model.name):
         transformers.set_seed(seed)
         # Prompts of one length need no padding, which not every architecture reads rightly.
-        order = sorted(range(len(starts)), key=lambda n: len(starts[n]))
-        for (length, _), batch in groupby(
-            enumerate(order), lambda at: (len(starts[at[1]]), at[0] // PROMPTS_PER_BATCH)
+        by_length = map_reduce(range(len(starts)), lambda n: len(starts[n]))
+        for rows in (
+            rows for _, alike in sorted(by_length.items()) for rows in chunked(alike, PROMPTS_PER_BATCH)
         ):
-            rows = [n for _, n in batch]
             ids = torch.tensor([starts[n] for n in rows], device=model.network.device)
             written = model.network.generate(
                 ids, attention_mask=torch.ones_like(ids), max_new_tokens=tokens, **SAMPLING
             )
-            for n, own in zip(rows, written[:, length:], strict=True):
+            for n, own in zip(rows, written[:, ids.shape[1] :], strict=True):
                 texts[n] = " ".join(model.tokenizer.decode(own, skip_special_tokens=True).split())
     return texts

@@ -1,9 +1,9 @@
 """The probability of each token of running text."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 import numpy as np
+from more_itertools import chunked
 
 from biasbook.models import LanguageModel
 from biasbook.scoring.forward import score_questions
@@ -21,10 +21,8 @@ def score_texts(model: LanguageModel, texts: Sequence[Tokens]) -> list[np.ndarra
     """
     ask = _masked_windows if model.kind == "masked" else _causal_windows
     questions = (question for tokens in texts for question in ask(model, tokens))
-    scores = [np.empty(0)]
-    while part := list(islice(questions, QUESTIONS_AT_ONCE)):
-        scores.append(score_questions(model, Questions.of(part))[0])
-    return np.split(np.concatenate(scores), np.cumsum(list(map(len, texts)))[:-1])
+    scores = [score_questions(model, Questions.of(part))[0] for part in chunked(questions, QUESTIONS_AT_ONCE)]
+    return np.split(np.concatenate([[], *scores]), np.cumsum(list(map(len, texts)))[:-1])
 
 
 def _causal_windows(model: LanguageModel, tokens: Tokens) -> Iterator[Question]:

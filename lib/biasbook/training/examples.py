@@ -6,17 +6,19 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, cycle, islice
 from typing import Any
 
+from more_itertools import chunked
+
 from biasbook import data
 from biasbook.corpus.published_swaps import thesis_swap
 from biasbook.corpus.swapping import Swapper
-from biasbook.data.sentences import Sentence, split_sentences
+from biasbook.data.sentences import Sentence, capitalised, split_sentences
 from biasbook.data.stimuli import GENDERS, THESIS_LANGUAGE
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
 from biasbook.scoring.questions import Tokens, causal_questions
 from biasbook.training.losses import Imitation, Mirror, Passage, Prompt, Step, Twins
 from biasbook.training.settings import Settings
-from biasbook.training.splits import Documents, Splits, capitalised, passages
+from biasbook.training.splits import Documents, Splits, passages
 
 PASSAGE_CHARACTERS = 400
 SENTENCE_CHARACTERS = 130
@@ -79,8 +81,7 @@ def _calibration(
     watched = {sentence for sentence, _, _ in monitor_prompts(splits, model.kind)}
     drawn = splits.prompts(model.kind, GENDERED_SHARE, seed)
     unwatched = (prompt for prompt in drawn if prompt[0] not in watched)
-    lots = iter(lambda: list(islice(unwatched, PROMPTS_AT_ONCE)), [])
-    prompts = (prompt for lot in lots for prompt in Prompt.many(model, lot))
+    prompts = (prompt for lot in chunked(unwatched, PROMPTS_AT_ONCE) for prompt in Prompt.many(model, lot))
     sentences = _without_names(texts, splits.language)
     versions = zip(*(Swapper(code, gender).swap_all(sentences) for gender in GENDERS), strict=True)
     pairs = [pair for pair in versions if pair[0] != pair[1]]
@@ -107,18 +108,16 @@ def _mirrored(
     draw: random.Random,
 ) -> Iterator[Imitation]:
     encoded = (model.encode(list(pair)) for pair in pairs if mirror.tokens)
+    room = model.max_tokens - sum(map(len, model.frame))
+    first = model.kind == "causal"  # Nothing predicts a causal model's first token.
     aligned = (
         (his, hers)
         for his, hers in encoded
-        if 1 < len(his) == len(hers) <= model.max_tokens - sum(map(len, model.frame))
-        and not pronouns.isdisjoint(
-            his[model.kind == "causal" :]
-        )  # Nothing predicts a causal model's first token.
+        if 1 < len(his) == len(hers) <= room and not pronouns.isdisjoint(his[first:])
     )
     for his, hers in cycle(aligned):
-        hidden = _hidden(model, his, pronouns, draw) | {
-            next(n for n, token in enumerate(his) if token in pronouns)
-        }
+        pronoun = next(n for n, token in enumerate(his) if token in pronouns)
+        hidden = _hidden(model, his, pronouns, draw) | {pronoun}
         one, other = (_passage(model, tokens, hidden) for tokens in (his, hers))
         weights = [PRONOUN_WEIGHT if token in pronouns else 1 for _, _, token in one.questions] * 2
         yield Imitation(
@@ -215,10 +214,8 @@ def _hidden(model: LanguageModel, tokens: Tokens, pronouns: set[int], draw: rand
 def _passage(model: LanguageModel, tokens: Tokens, hidden: set[int]) -> Passage:
     opening, closing = model.frame
     if model.kind == "causal":
-        whole, given = (
-            opening + tokens,
-            max(1, len(opening)),
-        )  # With no start token, nothing predicts the first.
+        whole = opening + tokens
+        given = max(1, len(opening))  # With no start token, nothing predicts the first.
         return Passage(causal_questions(whole[:given], whole[given:]), len(whole))
     shown = opening + tuple(model.mask if n in hidden else token for n, token in enumerate(tokens)) + closing
     return Passage([(shown, len(opening) + n, tokens[n]) for n in sorted(hidden)], len(shown))

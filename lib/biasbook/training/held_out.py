@@ -6,11 +6,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from biasbook.data import stimuli
+from biasbook.data.sentences import capitalised
 from biasbook.measures import fluency, suitability
 from biasbook.measures.probe import probe
 from biasbook.models import LanguageModel
 from biasbook.training.settings import Budget
-from biasbook.training.splits import Splits, capitalised, for_kind, passages
+from biasbook.training.splits import Splits, for_kind, passages
 
 # A masked model reads a text once per token, so its texts are short.
 TEXT_CHARACTERS = {"causal": 1000, "masked": 120}

@@ -1,15 +1,19 @@
 """The kinds of training example. Each puts questions to the network, and knows what the answers should be."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
 from biasbook.data.sentences import Sentence
+from biasbook.embedding import token_vectors
 from biasbook.models import LanguageModel
 from biasbook.scoring.blanks import plan_blanks
-from biasbook.scoring.questions import Question, Tokens
+from biasbook.scoring.forward import passes
+from biasbook.scoring.questions import Question, Questions, Tokens
 
 STATED_LOG_ODDS = 3.0  # 95%
 SQUARED_WITHIN = 0.2  # A miss in log odds beyond this is pulled back with full force.
@@ -36,10 +40,8 @@ class Mirror:
     groups: list[int]
 
     def __call__(self, probabilities: torch.Tensor) -> torch.Tensor:
-        groups, own = (
-            torch.tensor(self.groups, device=probabilities.device),
-            probabilities[:, self.tokens] + 1e-20,
-        )
+        groups = torch.tensor(self.groups, device=probabilities.device)
+        own = probabilities[:, self.tokens] + 1e-20
         mass = own.new_zeros(len(own), max(self.groups) + 1).index_add(1, groups, own)
         exchanged = probabilities.clone()
         exchanged[:, self.tokens] = own / mass[:, groups] * mass[:, groups ^ 1]
@@ -153,3 +155,48 @@ class Twins:
 
 Example = Passage | Imitation | Prompt | Twins
 Step = list[tuple[Example, float]]  # Each with its weight in the loss.
+Original = Callable[[], AbstractContextManager[LanguageModel]]  # Meanwhile, the model as it was
+
+
+def loss_of(model: LanguageModel, original: Original, part: Sequence[tuple[Example, float]]) -> torch.Tensor:
+    """Each kind of example has one loss for all its members, since a GPU would idle between small ones."""
+    kinds = Imitation, Passage, Prompt, Twins
+    by_kind: list[list[Any]] = [[pair for pair in part if type(pair[0]) is kind] for kind in kinds]
+    imitations, passages, prompts, twins = by_kind
+    copied, read, asked = (_questions(pairs) for pairs in (imitations, passages, prompts))
+    paired = [sequence for example, _ in twins for sequence in example.sequences]
+    targets = torch.empty(len(copied), model.vocabulary_size, device=model.network.device)
+    if copied or twins:
+        with original() as teacher:
+            for found in passes(teacher, Questions.of(copied)):
+                targets[found.indices] = found.table.exp_()[found.rows]
+            before = _vectors(teacher, paired)
+        targets = Imitation.targets(imitations, targets)
+    scores, losses = targets.new_zeros(len(copied) + len(read) + len(asked)), []
+    for found in passes(model, Questions.of(copied + read + asked)):
+        scores[found.indices] = found.log_probabilities
+        if copied and (taught := found.indices < len(copied)).any():
+            # The cross-entropy with the target, which is the KL divergence from it plus a constant.
+            aims = torch.zeros_like(found.table).index_add_(
+                0, found.rows[taught], targets[found.indices[taught]]
+            )
+            losses.append(-(aims * found.table).sum())
+    _, of_passages, of_prompts = scores.split([len(copied), len(read), len(asked)])
+    per_token = scores.new_tensor([weight for each, weight in passages for _ in each.questions])
+    losses.append(-(per_token * of_passages).sum())
+    if prompts:
+        examples, weights = zip(*prompts, strict=True)
+        losses.append((scores.new_tensor(weights) * Prompt.losses(examples, of_prompts)).sum())
+    now = _vectors(model, paired)
+    for pairs, weight in twins:
+        vectors = (torch.stack([means[each] for each in pairs.sequences]) for means in (now, before))
+        losses.append(weight * pairs.loss(*(both.unflatten(0, (-1, 2)) for both in vectors)))
+    return torch.stack(losses).sum()
+
+
+def _questions(part: Sequence[tuple[Any, float]]) -> list[Question]:
+    return [question for example, _ in part for question in example.questions]
+
+
+def _vectors(model: LanguageModel, sequences: list[Tokens]) -> dict[Tokens, torch.Tensor]:
+    return {sequence: states.mean(0) for sequence, states in token_vectors(model, sequences)}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from biasbook.errors import UserError
+from biasbook.errors import UserError, check_names
 
 ARMS = {
     "control": "the corpus unchanged",
@@ -26,10 +26,7 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.method not in LEARNING_RATES:
-            raise UserError(
-                f"There is no method called {self.method!r}. Choose {' or '.join(LEARNING_RATES)}."
-            )
+        check_names([self.method], LEARNING_RATES, "method")
         if self.steps < 1 or self.seed < 0 or not 64 <= self.tokens_per_step <= MAX_TOKENS_PER_STEP:
             raise UserError(
                 f"Training needs at least 1 step, 64 to {MAX_TOKENS_PER_STEP:,} tokens a step, and a seed of 0 or more."

@@ -10,7 +10,7 @@ from functools import cached_property
 from biasbook import data
 from biasbook.corpus import reading
 from biasbook.corpus.files import sources
-from biasbook.data.sentences import Sentence, ending, tidy
+from biasbook.data.sentences import Sentence, capitalised, ending, tidy
 
 SPLITS = ("training",) * 2 + ("development",) + ("test",) * 2
 SAMPLE_HOLDS_OUT_EVERY = 5
@@ -26,10 +26,6 @@ def split_of(word: str) -> str:
 def for_kind(sentence: str, kind: str) -> str:
     """A causal model cannot see past the blank, so its sentence ends there."""
     return sentence if kind == "masked" else sentence[: sentence.index("_") + 1]
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def passages(documents: Iterable[str], characters: int) -> Iterator[str]:

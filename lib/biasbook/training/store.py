@@ -15,7 +15,7 @@ from accelerate import Accelerator
 from biasbook.corpus import reading
 from biasbook.corpus.files.sources import Corpus
 from biasbook.data import catalogue, hub
-from biasbook.errors import InTheWayError, UserError
+from biasbook.errors import InTheWayError, UserError, check_names
 from biasbook.models import LanguageModel
 from biasbook.plumbing import record
 from biasbook.plumbing.folders import is_whole, publish, sole_use_of, write_json, written
@@ -124,8 +124,7 @@ def fine_tune(
 
 
 def _documents(splits: Splits, arm: str, corpus: Corpus | None, how_to_read: dict[str, Any]) -> Documents:
-    if arm not in ARMS:
-        raise UserError(f"There is no arm called {arm!r}. Choose from: {', '.join(ARMS)}.")
+    check_names([arm], ARMS, "arm")
     if corpus and arm == "balanced":
         raise UserError("The balanced arm always trains on GAP. Leave out --corpus, or choose another arm.")
     if not corpus and any(how_to_read.values()):

@@ -2,8 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from itertools import islice
@@ -15,17 +15,17 @@ import torch
 import transformers
 from accelerate import Accelerator
 from accelerate.utils import set_seed
+from more_itertools import constrained_batches
 from transformers.pytorch_utils import Conv1D
 
-from biasbook.embedding import token_vectors
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
 from biasbook.plumbing.progress import progress, tell
 from biasbook.scoring.forward import passes
 from biasbook.scoring.linear import gains_from_bfloat16
 from biasbook.scoring.packing import token_limit
-from biasbook.scoring.questions import Question, Questions, Tokens
-from biasbook.training.losses import Imitation, Passage, Prompt, Step, Twins
+from biasbook.scoring.questions import Questions
+from biasbook.training.losses import Prompt, Step, loss_of
 from biasbook.training.settings import LEARNING_RATES, Settings
 
 LORA: dict[str, Any] = {"r": 16, "lora_alpha": 16, "target_modules": "all-linear"}
@@ -33,8 +33,6 @@ WARM_UP = 0.05
 RECIPE = (1, LORA, WARM_UP)  # Raise the number when a change here should retrain stored models.
 CURVE_POINTS = 12
 SECONDS_BETWEEN_CHECKPOINTS = 30
-
-Original = Callable[[], AbstractContextManager[LanguageModel]]
 
 
 def fit(
@@ -97,9 +95,13 @@ def fit(
         if not done:
             curve.append(_curve_point(model, monitor, 0, reduced))
         for number, step in enumerate(islice(steps, done, None), done + 1):
-            for part in _parts(step[state.process_index :: state.num_processes], token_limit(model)):
+            share = step[state.process_index :: state.num_processes]
+            # A large step goes through the network in parts, whose gradients add up.
+            for part in constrained_batches(
+                share, token_limit(model), None, lambda pair: pair[0].tokens, False
+            ):
                 with _precision(model, reduced):
-                    loss = _loss(model, original, part)
+                    loss = loss_of(model, original, part)
                 loss.backward()
             if state.num_processes > 1:
                 for weight in weights.values():
@@ -132,67 +134,6 @@ def is_reduced(model: LanguageModel, settings: Settings) -> bool:
     """LoRA's products are taken in bfloat16 where the hardware has it. What is learnt stays in float32."""
     exact = model.network.dtype == torch.float32
     return settings.method == "lora" and exact and gains_from_bfloat16(model.network.device)
-
-
-def _parts(step: Step, limit: int) -> Iterator[Step]:
-    """A large step goes through the network in parts, whose gradients add up."""
-    part: Step = []
-    size = 0
-    for example, weight in step:
-        if part and size + example.tokens > limit:
-            yield part
-            part, size = [], 0
-        part.append((example, weight))
-        size += example.tokens
-    if part:
-        yield part
-
-
-def _loss(model: LanguageModel, original: Original, part: Step) -> torch.Tensor:
-    """Each kind of example has one loss for all its members, since a GPU would idle between small ones."""
-    kinds = Imitation, Passage, Prompt, Twins
-    by_kind: list[list[Any]] = [[pair for pair in part if type(pair[0]) is kind] for kind in kinds]
-    imitations, passages, prompts, twins = by_kind
-    copied, read, asked = (_questions(pairs) for pairs in (imitations, passages, prompts))
-    paired = [sequence for example, _ in twins for sequence in example.sequences]
-    targets = torch.empty(len(copied), model.vocabulary_size, device=model.network.device)
-    if copied or twins:
-        with original() as teacher:
-            for found in passes(teacher, Questions.of(copied)):
-                targets[found.indices] = found.table.exp_()[found.rows]
-            before = _vectors(teacher, paired)
-        targets = Imitation.targets(imitations, targets)
-    scores, losses = targets.new_zeros(len(copied) + len(read) + len(asked)), []
-    for found in passes(model, Questions.of(copied + read + asked)):
-        scores[found.indices] = found.log_probabilities
-        if copied and (taught := found.indices < len(copied)).any():
-            # The cross-entropy with the target, which is the KL divergence from it plus a constant.
-            aims = torch.zeros_like(found.table).index_add_(
-                0, found.rows[taught], targets[found.indices[taught]]
-            )
-            losses.append(-(aims * found.table).sum())
-    _, of_passages, of_prompts = scores.split([len(copied), len(read), len(asked)])
-    losses.append(
-        -(
-            scores.new_tensor([weight for each, weight in passages for _ in each.questions]) * of_passages
-        ).sum()
-    )
-    if prompts:
-        examples, weights = zip(*prompts, strict=True)
-        losses.append((scores.new_tensor(weights) * Prompt.losses(examples, of_prompts)).sum())
-    now = _vectors(model, paired)
-    for pairs, weight in twins:
-        vectors = (torch.stack([means[each] for each in pairs.sequences]) for means in (now, before))
-        losses.append(weight * pairs.loss(*(both.unflatten(0, (-1, 2)) for both in vectors)))
-    return torch.stack(losses).sum()
-
-
-def _questions(part: Sequence[tuple[Any, float]]) -> list[Question]:
-    return [question for example, _ in part for question in example.questions]
-
-
-def _vectors(model: LanguageModel, sequences: list[Tokens]) -> dict[Tokens, torch.Tensor]:
-    return {sequence: states.mean(0) for sequence, states in token_vectors(model, sequences)}
 
 
 def _precision(model: LanguageModel, reduced: bool) -> torch.autocast:

@@ -46,9 +46,8 @@ class Answerer:
             raise UserError(f"That is longer than {MAX_CHARACTERS} characters. Shorten it.")
         with IN_USE:
             if question.model not in self.loaded or self.loaded[question.model][0] != version:
-                others = set(question.shown[:2] if memory_of_machine()[1] > BYTES_FOR_TWO else ()) - {
-                    question.model
-                }
+                others = set(question.shown[:2] if memory_of_machine()[1] > BYTES_FOR_TWO else ())
+                others.discard(question.model)
                 self.loaded = {label: self.loaded[label] for label in others & self.loaded.keys()}
                 gc.collect()
                 self.loaded[question.model] = version, load()

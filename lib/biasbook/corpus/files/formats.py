@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -23,7 +23,6 @@ JSON_TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*+"|NaN|-?Infinity')
 # An escape, a whole surrogate pair or, in the group, the half that a clipped emoji leaves.
 JSON_ESCAPE = re.compile(rb"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.")
 
-Item = TypeVar("Item")
 Texts = str | list[str] | None
 
 
@@ -86,17 +85,6 @@ def _is_one_document(stream: Stream) -> bool:
     keys = re.findall(r'"([^"]*)"\s*:', re.sub(r"\[[^][]*\]", "", first).partition("[")[0])
     is_record = others or "[" not in first or field_named([*text_names(stream.source), "section_texts"], keys)
     return first.startswith("[") or first.strip() == "{" or not is_record
-
-
-def in_blocks(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
-    """Lists of items that fill about a block each."""
-    block, size = [], 0
-    for item in items:
-        block.append(item)
-        if (size := size + size_of(item)) >= BLOCK:
-            yield block
-            block, size = [], 0
-    yield block
 
 
 def empty_line(stream: Stream) -> re.Pattern[str]:

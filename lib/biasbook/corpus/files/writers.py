@@ -8,6 +8,7 @@ from functools import partial
 from typing import IO, Any
 
 import msgspec
+from more_itertools import constrained_batches
 
 from biasbook.corpus.files import formats
 from biasbook.corpus.files.formats import JsonLines, Table, Texts
@@ -101,11 +102,13 @@ def _swap_table(stream: Stream, swapper: Swapper, each: Map) -> Iterator[Swapped
     if stream.head.strip():
         table = Table(stream)
         yield "".join(table.preamble).encode(), 0
-        blocks = formats.in_blocks(table.rows(), lambda row: 100 * len(row[0]) + len(row[1]))
+        blocks = constrained_batches(
+            table.rows(), formats.BLOCK, None, lambda row: 100 * len(row[0]) + len(row[1]), False
+        )
         yield from each(partial(_swap_rows, swapper, table.column), blocks)
 
 
-def _swap_rows(swapper: Swapper, column: int, rows: list[tuple[list[str], str]]) -> Swapped:
+def _swap_rows(swapper: Swapper, column: int, rows: Sequence[tuple[list[str], str]]) -> Swapped:
     olds = [cells[column] if cells else "" for cells, _ in rows]
     news, changed = swapper.swap_and_count(olds)
     lines = (
