@@ -89,8 +89,9 @@ def browser():
 @pytest.fixture
 def tab(browser):
     """A browser tab that fails its test on any console error or outside request."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=30_000)  # The other worker may be building a book on the same two cores.
     faults = []
     local = ("file:", "data:", "blob:", "http://127.0.0.1:")
     with sync_playwright() as playwright:

@@ -162,9 +162,8 @@ def test_the_front_page_is_the_users_own_and_shows_this_builds_findings(built, t
     expect(tab.locator("article")).to_contain_text(f"{ODD_NAME} (English) picks “she” over “he” {skew:.0%}")
     tab.get_by_role("link", name="See it job by job.").click()
     # A chapter's own page has the question, then the answer, and then the method.
-    assert re.search(
-        f"(?s)Is the doctor.*gives “she” {skew:.0%}.*The measure", tab.locator("article").inner_text()
-    )
+    in_order = re.compile(f"Is the doctor.*gives “she” {skew:.0%}.*The measure", re.DOTALL)
+    expect(tab.locator("article")).to_contain_text(in_order, use_inner_text=True)
     expect(tab.locator("article img")).to_have_count(1)
     link = tab.get_by_role("link", name="Binder").get_attribute("href")
     assert link.endswith("https%3A%2F%2Fexample.org%2Fcourse/HEAD?urlpath=lab/tree/notebooks/occupations.py")

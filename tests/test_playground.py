@@ -1,5 +1,7 @@
 """The front end with its saved answers alone, as a page opened from disk has it."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -81,8 +83,8 @@ def test_typed_text_survives_a_template_a_model_and_a_language(left):
 def test_the_address_restores_the_view(left, tab):
     left.model.select_option(index=2)
     left.word.fill("nurse")
+    expect(left.card).to_contain_text(re.compile("The nurse said that.*as likely"))
     seen, address = tab.locator(".bb-sides").inner_text(), tab.url
-    assert "The nurse said that" in seen
     leaving = [tab.get_by_role("link", name="Elsewhere").click, tab.get_by_role("button").first.click]
     for leave in leaving:
         leave()
