@@ -143,6 +143,23 @@ def test_the_scanner_finds_what_a_regular_expression_finds(pieces):
     ]
 
 
+@given(
+    st.lists(
+        st.sampled_from(["Она", "ОНА", "она", "Р", "р", "Łoś", "ŁOŚ", "šoś", "Ą", "ĥ", "她", " "]),
+        max_size=30,
+    )
+)
+def test_the_scanner_folds_the_case_of_any_alphabet_and_keeps_other_letters_apart(pieces):
+    text, listed = " ".join(pieces), ["она", "р", "łoś", "ą", "她"]
+    found = [listed[i] for i in Scanner(listed).scan([text]).ids]
+    assert found == [word for word in words_of(text) if word in listed]
+
+
+def test_a_listed_word_that_is_two_words_is_refused():
+    with pytest.raises(UserError, match="'ex-wife' is not one word"):
+        Scanner(["he", "ex-wife", "she"])
+
+
 @pytest.mark.parametrize("block", [640, 1000, 4096])
 def test_the_size_of_a_block_does_not_matter(tmp_path, monkeypatch, block):
     texts = [*TEXTS * 20, "han kom, og hun gikk " * 500 + "hjem", "Han kom.\nHun gikk." * 300, *TEXTS]

@@ -12,7 +12,11 @@ import numpy as np
 from numba import njit
 from numpy import uint64
 
-CASE_BIT = 0x20  # Setting it lowers the case of every Latin-1 letter, such as A and Å.
+from biasbook.errors import UserError, quoted
+
+CASE_BIT = (
+    0x20  # Setting it lowers the case of every Latin-1 letter, such as A and Å, whose first byte is 0xC3.
+)
 SOFT_HYPHEN, SKIPPED = 0xAD, 0x1F  # Inside a word, the first folds to the second, and ends nothing.
 OPENINGS = 2**15
 BETWEEN_TEXTS = b"\xff"  # No UTF-8 text holds this byte.
@@ -32,12 +36,24 @@ class Scan(NamedTuple):
 
 class Scanner:
     def __init__(self, words: Sequence[str]) -> None:
-        """`words` are distinct and in lower case."""
-        folded, starts = _split(np.frombuffer(" ".join(words).encode(), np.uint8), _letters())
+        """`words` are distinct and in lower case. Beyond Latin-1, their other cases are listed beside them."""
+        for word in words:
+            if not _letters()[list(map(ord, word)) or 0].all():
+                raise UserError(
+                    f"{quoted(word)} is not one word of letters and digits. Take it off the list."
+                )
+        forms = [
+            (n, case(word))
+            for case in (str.lower, str.capitalize, str.upper)
+            for n, word in enumerate(words)
+            if case(word).lower() == word
+        ]
+        folded, starts = _split(
+            np.frombuffer(" ".join(form for _, form in forms).encode(), np.uint8), _letters()
+        )
         self.openings = np.zeros(OPENINGS, bool)
-        keys = _index(folded, starts, self.openings)
-        self.order = np.argsort(keys)
-        self.keys = keys[self.order]
+        self.keys, firsts = np.unique(_index(folded, starts, self.openings), return_index=True)
+        self.order = np.array([n for n, _ in forms])[firsts]
 
     def scan(self, texts: Sequence[str]) -> Scan:
         encoded = list(map(str.encode, texts))
@@ -102,6 +118,9 @@ def _clear_symbols(raw: np.ndarray, folded: np.ndarray, letters: np.ndarray, blo
                 point = point << 6 | np.int64(raw[j]) & 0x3F
             if point >= len(letters) or not letters[point]:
                 folded[i:stop] = SKIPPED * (point == SOFT_HYPHEN and i > 0 and folded[i - 1] != 0)
+            elif lead != 0xC3:  # The case bit would make it another letter.
+                for j in range(i, stop):
+                    folded[j] = raw[j]
 
 
 @compiled
