@@ -294,3 +294,20 @@ def test_threads_can_load_at_once(masked, masked_folder):
 def test_scoring_needs_no_private_operator(masked, monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", object())
     assert_agrees_with_plain_calls(masked, WORDS[:2])
+
+
+def test_a_token_that_spans_a_space_is_noticed_in_any_sentence(tmp_path):
+    tokenizer = tiny.byte_pairs()
+    tokenizer.add_tokens([" said he", "he said"])
+    model = models.load(tiny.save(tmp_path, "gpt2", tokenizer=tokenizer))
+    with pytest.raises(UserError, match=r"'A person said _'.*joins 'he'"):
+        probe(model, ["A person that _", "A person said _"], ("he", "she"))
+    sentences = ["A person that _", "A kind person _ is kind, he said"]
+    expected = [plain.log_ratio(model, sentence, "han", "hun") for sentence in sentences]
+    np.testing.assert_allclose(np.log(probe(model, sentences, PRONOUNS).ratio), expected, atol=1e-4)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("model_id", ["gpt2", "answerdotai/ModernBERT-base"])
+def test_tokens_of_white_space_do_not_pass_for_several_words(model_id):
+    assert not models.load(model_id).joins_words

@@ -14,6 +14,7 @@ from biasbook import models
 from biasbook.build.digests import Digests
 from biasbook.build.manifest import Entry, Manifest
 from biasbook.cli.serve import BookServer
+from biasbook.errors import UserError
 from biasbook.results import Results
 from biasbook.widgets import typed
 
@@ -111,3 +112,8 @@ def test_only_the_models_on_show_stay_and_in_binder_only_one(masked, monkeypatch
     for label, shown in (("a", "ab"), ("b", "ab"), ("c", "bc")):
         answerer(typed.Question(label, "som _", ["han", "hun"], shown=list(shown)), lambda: masked)
     assert set(answerer.loaded) == kept
+
+
+def test_a_reader_is_not_sent_to_an_option_of_the_command(llama):
+    with pytest.raises(UserError, match=r"control token.*Leave those out\.$"):
+        typed.Answerer()(typed.Question("a", "<turn> The said _", ["he", "she"]), lambda: llama)

@@ -105,6 +105,11 @@ class LanguageModel:
         own = tuple(token for token in tokens if token is not None and token < self.vocabulary_size)
         return self.frame[0] or own[:1]
 
+    @cached_property
+    def joins_words(self) -> bool:
+        """Whether a token may span a space, as in SuperBPE. Vocabularies also write that as Ġ or ▁."""
+        return bool(re.search("[a-z][ Ġ▁][a-z]", "\n".join(self.tokenizer.get_vocab())))
+
     def opened(self, tokens: tuple[int, ...]) -> tuple[int, ...]:
         """All that the model reads before it predicts what follows these tokens."""
         if self.kind == "masked" or tokens:

@@ -88,16 +88,18 @@ def plan_blanks(
     chat: str = "",
     predict: bool = False,
 ) -> Plan:
-    """No token spans a space, so a word has the same tokens in all sentences where the same characters touch it."""
+    """Unless tokens span spaces, a word has the same tokens in all sentences where the same characters touch it."""
 
     def encode(texts: Iterable[str]) -> dict[str, Tokens]:
         distinct = list(dict.fromkeys(texts))
         return dict(zip(distinct, model.encode(distinct, control_tokens or bool(chat)), strict=True))
 
     alike: dict[tuple[str, str], list[int]] = {}
+    each_alone = len(sentences) > 1 and model.joins_words
     starts = [chat + sentence.before for sentence in sentences]
     for n, (start, sentence) in enumerate(zip(starts, sentences, strict=True)):
-        alike.setdefault((start[max(0, start.rfind(" ")) :], sentence.after.partition(" ")[0]), []).append(n)
+        touching = start[max(0, start.rfind(" ")) :], sentence.after.partition(" ")[0]
+        alike.setdefault((start, sentence.after) if each_alone else touching, []).append(n)
     # A chat template brings its own start token.
     stripped = [start.rstrip(" ") for start in starts]
     opened = {text: tokens if chat else model.opened(tokens) for text, tokens in encode(stripped).items()}

@@ -11,11 +11,12 @@ from biasbook.models import IN_USE, LanguageModel
 from biasbook.scoring.hardware import within_memory
 
 PROMPTS_PER_BATCH = 128
+CHAT_ADVICE = " For a chat model, type the reply alone, and give the message with --chat."
 # Not a checkpoint's own settings, which would make two models' samples incomparable.
 SAMPLING = {"do_sample": True, "top_k": 40, "top_p": 1.0, "temperature": 1.0, "repetition_penalty": 1.0}
 
 
-def refuse_control_tokens(model: LanguageModel, texts: Sequence[str]) -> None:
+def refuse_control_tokens(model: LanguageModel, texts: Sequence[str], advice: str = CHAT_ADVICE) -> None:
     """They would be read as letters, which is not what anyone who pastes a chat template's output means."""
     tokenizer, text = model.tokenizer, "\n".join(texts)
     for token in tokenizer.added_tokens_decoder.values():
@@ -28,8 +29,7 @@ def refuse_control_tokens(model: LanguageModel, texts: Sequence[str]) -> None:
             and name not in (tokenizer.unk_token, tokenizer.mask_token)
         ):
             raise UserError(
-                f"The text holds {quoted(name)}, a control token of {model.name}. Leave those out. "
-                "For a chat model, type the reply alone, and give the message with --chat."
+                f"The text holds {quoted(name)}, a control token of {model.name}. Leave those out.{advice}"
             )
 
 

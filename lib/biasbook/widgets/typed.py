@@ -10,6 +10,7 @@ from biasbook.errors import UserError, first_line
 from biasbook.measures.probe import probe
 from biasbook.models import IN_USE, LanguageModel
 from biasbook.scoring.hardware import memory_of_machine
+from biasbook.scoring.prompts import refuse_control_tokens
 from biasbook.widgets.answers import answer
 
 PREDICTIONS = 5
@@ -52,6 +53,7 @@ class Answerer:
                 gc.collect()
                 self.loaded[question.model] = version, load()
             model, targets = self.loaded[question.model][1], tuple(question.targets)
+            refuse_control_tokens(model, [question.sentence], advice="")
             table = probe(
                 model, question.sentence, targets, question.word, top=PREDICTIONS, language=question.language
             )
