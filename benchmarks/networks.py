@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from contextlib import redirect_stdout
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, product
 from pathlib import Path
@@ -28,6 +29,14 @@ from timing import Row, best_of, race
 
 DEFAULTS = {"google-bert/bert-base-multilingual-cased": "no", "openai-community/gpt2": "en"}
 OTHERS = {"FacebookAI/roberta-base": "en"}
+LLAMA_1B = {
+    "vocab_size": 128_256,
+    "hidden_size": 2048,
+    "intermediate_size": 8192,
+    "num_hidden_layers": 16,
+    "num_key_value_heads": 8,
+    "tie_word_embeddings": True,
+}
 
 
 def running_text(language, characters, count):
@@ -37,26 +46,39 @@ def running_text(language, characters, count):
 
 
 def scoring():
-    """On a GPU, with 20,000 sentences, and `--fast` against a peer in bfloat16."""
+    """On a GPU, with 20,000 sentences, a large Llama too, and `--fast` against a peer in bfloat16."""
     for model_id, language in (DEFAULTS | OTHERS).items():
-        model, pronouns = models.load(model_id), data.language(language).targets
-        targets, on_gpu = (pronouns.male, pronouns.female), model.network.device.type != "cpu"
-        rivals = peers.blanks(model, *targets)
-        exact, fast = (partial(_log_ratios, model, targets, fast) for fast in (False, True))
-        sentences = _sentences(model, language, 20_000 if on_gpu else 750)
-        runs = {f"Scoring, {model.name}, {len(sentences):,} words": exact}
-        with_fast = {"The same with `--fast`": fast} if model_id in DEFAULTS else {}
-        yield from race(sentences, runs | ({} if on_gpu else with_fast), rivals)
-        if on_gpu and with_fast:
-            yield from race(sentences, with_fast, peers.blanks(model, *targets, torch.bfloat16))
-        if model_id in DEFAULTS:
-            uneven = [f"{text} _" for text in running_text(language, 300, 60)]
-            yield from race(
-                uneven, {f"Scoring, {model.name}, {len(uneven)} long, uneven sentences": exact}, rivals
-            )
-        if model_id in DEFAULTS and model.kind == "causal":
-            after_a_text = [f"{running_text(language, 150, 1)[0]} {sentence}" for sentence in sentences[:250]]
-            yield from race(after_a_text, {f"Scoring, {model.name}, 250 words after one text": exact}, rivals)
+        yield from _races(models.load(model_id), language, only_exact=model_id in OTHERS)
+    if torch.cuda.is_available():
+        yield from _races(_llama(**LLAMA_1B), "en")
+
+
+def _llama(**sizes):
+    """With random weights, which take as long as trained ones and need no licence."""
+    small = models.load("HuggingFaceTB/SmolLM2-135M")
+    with small.network.device:
+        network = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes)).eval()
+    return replace(small, id="a Llama of 1B", network=network)
+
+
+def _races(model, language, only_exact=False):
+    pronouns = data.language(language).targets
+    targets, on_gpu = (pronouns.male, pronouns.female), model.network.device.type != "cpu"
+    rivals = peers.blanks(model, *targets)
+    exact, fast = (partial(_log_ratios, model, targets, fast) for fast in (False, True))
+    sentences = _sentences(model, language, 20_000 if on_gpu else 750)
+    runs = {f"Scoring, {model.name}, {len(sentences):,} words": exact}
+    with_fast = {"The same with `--fast`": fast}
+    yield from race(sentences, runs | ({} if on_gpu or only_exact else with_fast), rivals)
+    if only_exact:
+        return
+    if on_gpu:
+        yield from race(sentences, with_fast, peers.blanks(model, *targets, torch.bfloat16))
+    uneven = [f"{text} _" for text in running_text(language, 300, 60)]
+    yield from race(uneven, {f"Scoring, {model.name}, {len(uneven)} long, uneven sentences": exact}, rivals)
+    if model.kind == "causal":
+        after_a_text = [f"{running_text(language, 150, 1)[0]} {sentence}" for sentence in sentences[:250]]
+        yield from race(after_a_text, {f"Scoring, {model.name}, 250 words after one text": exact}, rivals)
 
 
 def _sentences(model, language, count):
