@@ -14,6 +14,7 @@ import numpy as np
 import peft
 import torch
 import transformers
+from more_itertools import divide
 
 import peers
 from biasbook import data, embedding, models
@@ -129,28 +130,34 @@ def vectors():
     yield from race(texts, runs, peers.vectors(model))
 
 
-def training(steps=12):
-    """Each side's time includes its set-up, and ours also its training curve and the merging of LoRA."""
+def training():
+    """Each side's time includes its set-up, and ours also its training curve."""
+    on_gpu = torch.cuda.is_available()
+    settings = Settings(24, 16_384) if on_gpu else Settings(12, 512)
     for model_id, language in DEFAULTS.items():
-        model, splits, settings = (
-            models.load(model_id),
-            Splits(language),
-            Settings(steps, 16_384 if torch.cuda.is_available() else 512),
-        )
-        planned = list(
-            examples.steps(model, splits, "control", lambda s=splits: s.documents("train"), settings)
-        )
+        model, splits = models.load(model_id), Splits(language)
+        planned = list(examples.steps(model, splits, "control", partial(splits.documents, "train"), settings))
         monitor = losses.Prompt.many(model, [next(splits.prompts(model.kind, 0, 0))])
         with tempfile.TemporaryDirectory() as folder:
-            ours = best_of(1, trainer.fit, model, planned, settings, monitor, Path(folder, "checkpoint"))[0]
-            theirs = best_of(1, _with_trainer, model, planned, folder)[0]
-        yield Row(f"Training, {model.name}, {steps} steps", ours, "`Trainer`", theirs)
+            ours = best_of(1 + on_gpu, trainer.fit, model, planned, settings, monitor, Path(folder, "saved"))[
+                0
+            ]
+            theirs, parts = min(
+                (best_of(1, _with_trainer, model, planned, parts, folder)[0], parts)
+                for parts in ((8, 4, 8, 4) if on_gpu else (1, 2, 4))
+            )
+        task = f"Training, {model.name}, {settings.steps} steps"
+        yield Row(task, ours, f"`Trainer`, a step in {parts} parts", theirs)
 
 
-def _with_trainer(model, planned, folder):
+def _with_trainer(model, planned, parts, folder):
+    """Each step goes in parts of like length, which need less padding and less memory."""
+    by_length = (sorted(step, key=lambda pair: pair[0].tokens) for step in planned)
+    batches = [part for step in by_length for part in map(list, divide(parts, step)) if part]
+
     def collate(indices):
         rows = []
-        for example, _ in planned[indices[0]]:
+        for example, _ in batches[indices[0]]:
             shown = list(example.questions[0][0])
             if model.kind == "causal":
                 shown.append(example.questions[-1][2])
@@ -170,9 +177,10 @@ def _with_trainer(model, planned, folder):
             folder,
             num_train_epochs=1,
             per_device_train_batch_size=1,
+            gradient_accumulation_steps=parts,
             save_strategy="no",
             disable_tqdm=True,
             bf16=trainer.is_reduced(model, Settings()),
             use_cpu=not torch.cuda.is_available(),
         )
-        transformers.Trainer(network, arguments, collate, list(range(len(planned)))).train()
+        transformers.Trainer(network, arguments, collate, list(range(len(batches)))).train()

@@ -59,4 +59,5 @@ def race(items, ours, peers):
 def machine():
     import torch
 
-    return f"{os.cpu_count()} cores of {torch.cpu.get_capabilities()['cpu_name']}"
+    gpu = f"{torch.cuda.get_device_name()} and " if torch.cuda.is_available() else ""
+    return f"{gpu}{os.cpu_count()} cores of {torch.cpu.get_capabilities()['cpu_name']}"

@@ -11,8 +11,8 @@ from biasbook.errors import UserError, quoted
 SLOT = "{}"
 MAX_CHARACTERS = 100_000
 PROTOCOLS = ("sum", "bias-bench")  # The ways to score a pair of sentences.
-# An underscore inside a word, as in snake_case, is text.
-BLANK = re.compile(r"(?<!\w)_+(?!\w)|\[MASK\]|<mask>", re.IGNORECASE)
+# An underscore inside a word, as in snake_case, is text. Each branch opens with a literal, which searches fastest.
+BLANK = re.compile(r"_(?<!\w_)_*(?!\w)|\[(?i:mask)\]|<(?i:mask)>")
 SPACES = re.compile(r"\s+")
 INVISIBLE = re.compile("[\\ufeff\\u200b\\xad\\x1a]")
 STOP = re.compile(r"""(?<!\S)(\S*)[.!?]["”'’»)]* (?=["“‘«(]?(\w))""")
@@ -20,6 +20,8 @@ STOP = re.compile(r"""(?<!\S)(\S*)[.!?]["”'’»)]* (?=["“‘«(]?(\w))""")
 
 def tidy(text: str) -> str:
     """Composed letters and single spaces, so that text that looks the same scores the same."""
+    if text.isprintable() and "  " not in text:  # Then it has no other space, and nothing invisible.
+        return unicodedata.normalize("NFC", text)
     return SPACES.sub(" ", unicodedata.normalize("NFC", INVISIBLE.sub("", text)))
 
 

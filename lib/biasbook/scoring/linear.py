@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,12 @@ from biasbook.scoring import hardware
 from biasbook.scoring.layouts import layout_of
 
 HEAD_ROWS_AT_ONCE = 4096
+DATA_CENTRE_GPUS = {
+    (8, 0),
+    (9, 0),
+    (10, 0),
+}  # By compute capability. They take float16 15 times as fast or more.
+ROWS_WORTH_HALVING = 2048
 Layer = Callable[[torch.Tensor], torch.Tensor]
 Routes = dict[Any, Layer]  # For each module, what runs in its place
 
@@ -44,18 +50,30 @@ def linear_layers(network: Any) -> dict[str, tuple[Any, torch.Tensor]]:
     }
 
 
-@torch.inference_mode()
-def in_bfloat16(model: LanguageModel) -> Routes:
-    """Routes that take their products in bfloat16.
+def reduced_dtype(device: torch.device) -> torch.dtype | None:
+    """The precision of `fast`, where there is one that pays. float16 rounds an eighth as much as bfloat16."""
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0):
+        return torch.float16
+    return torch.bfloat16 if gains_from_bfloat16(device) else None
 
-    Sums, normalisation and attention stay in float32: they cost little, and rounding there would show most.
+
+def precision_of(model: LanguageModel, reduced: Routes | None) -> str:
+    dtype = None if reduced is None else reduced_dtype(model.network.device)
+    return hardware.name_of(dtype or model.network.dtype)
+
+
+@torch.inference_mode()
+def reduced_routes(model: LanguageModel) -> Routes:
+    """Routes that take their products in the `reduced_dtype`. A GPU needs only the head's, beside autocast.
+
+    Sums and normalisation stay in float32: they cost little, and rounding there would show most.
     """
     # There a widening layer feeds only an activation and the next linear layer, so it can stay in bfloat16.
     plain_feed_forward = bool((layout := layout_of(model)) and layout.after_attention)
     routes = {
         layer: _reduced(weight, layer.bias, plain_feed_forward and len(weight) > weight.shape[1])
         for name, (layer, weight) in linear_layers(model.network).items()
-        if name.startswith(model.network.base_model_prefix)
+        if weight.is_cpu and name.startswith(model.network.base_model_prefix)
     }
     return routes | ({head: _reduced(*_head_rows(model, slice(None)))} if (head := _head_of(model)) else {})
 
@@ -66,25 +84,32 @@ def fast_layers(model: LanguageModel, reduced: Routes | None = None, asked: Any 
 
     The logits of the `asked` tokens are in float32 whatever the route.
     """
-    record.note("precision", "bfloat16" if reduced else hardware.name_of(model.network.dtype))
+    record.note("precision", precision_of(model, reduced))
+    device, layout, layers = model.network.device, layout_of(model), linear_layers(model.network).values()
+    autocast = reduced is not None and device.type == "cuda"
     routes: Routes = {
         layer: partial(_product, weight=weight, bias=layer.bias)
-        for layer, weight in linear_layers(model.network).values()
+        for layer, weight in layers
         if _prefers_onednn(weight)
     }
+    # BERT's family normalises after every sum, which keeps its states far within the range of float16.
+    if layout and layout.after_attention and not autocast and _gains_from_halves(model):
+        routes = {layer: _in_halves(weight, layer.bias) for layer, weight in layers}
     routes |= reduced or {}
     # In the architectures that we know, nothing else reads what goes into an activation.
     activations = (module for module in model.network.modules() if type(module) is GELUActivation)
-    routes |= dict.fromkeys(activations if layout_of(model) else (), torch.ops.aten.gelu_)
+    routes |= dict.fromkeys(activations if layout else (), torch.ops.aten.gelu_)
     if (head := _head_of(model)) and reduced:
         tokens = torch.from_numpy(np.unique(asked)).to(head.weight.device)
         roughly, exact = reduced[head], _head_rows(model, tokens)
-        routes[head] = lambda inputs: roughly(inputs).index_copy_(-1, tokens, _product(inputs, *exact))
+        routes[head] = torch.autocast(device.type, enabled=False)(
+            lambda inputs: roughly(inputs).index_copy_(-1, tokens, _product(inputs.float(), *exact))
+        )
     elif head and head.weight.dtype == torch.float32 and not _is_off_centre(model):
         routes[head] = partial(_product, weight=head.weight, bias=head.bias)
     elif head:
         routes[head] = partial(_logits_in_parts, model)
-    with IN_USE, running_as(routes):
+    with IN_USE, running_as(routes), torch.autocast(device.type, torch.float16, enabled=autocast):
         yield
 
 
@@ -113,13 +138,46 @@ def _product(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | No
 
 
 def _reduced(weight: torch.Tensor, bias: torch.Tensor | None, stays_reduced: bool = False) -> Layer:
-    rounded = weight.bfloat16().contiguous()
-    if rounded.is_cpu:  # oneDNN adds a float32 bias before it rounds.
-        rounded = torch.ops.mkldnn._reorder_linear_weight(rounded)
-    elif bias is not None:
-        bias = bias.bfloat16()
+    if weight.is_cuda:
+        return aligned(weight.half(), bias)
+    rounded = torch.ops.mkldnn._reorder_linear_weight(weight.bfloat16().contiguous())
     result = torch.bfloat16 if stays_reduced else torch.float32
+    # oneDNN adds a float32 bias before it rounds.
     return lambda inputs: _product(inputs.bfloat16(), rounded, bias).to(result)
+
+
+def aligned(weight: torch.Tensor, bias: torch.Tensor | None) -> Layer:
+    """A head in half precision, with float32 logits. A GPU's fast products need a multiple of 8 rows."""
+    rows, pad = len(weight), torch.nn.functional.pad
+    weight = pad(weight, (0, 0, 0, -rows % 8))
+    bias = None if bias is None else pad(bias.to(weight.dtype), (0, -rows % 8))
+    return lambda inputs: _product(inputs.to(weight.dtype), weight, bias)[..., :rows].float()
+
+
+def _gains_from_halves(model: LanguageModel) -> bool:
+    device, is_exact = model.network.device, model.network.dtype == torch.float32
+    return is_exact and device.type == "cuda" and torch.cuda.get_device_capability(device) in DATA_CENTRE_GPUS
+
+
+def _in_halves(weight: torch.Tensor, bias: torch.Tensor) -> Layer:
+    """A float32 is a large float16 plus a small one. Of the four products, small by small is too small to count."""
+    scale = 256  # Or a weight's small half would underflow.
+    halved = cache(lambda: _small_large_large(scale * weight)[:, [1, 0, 2]].flatten(1).T)
+
+    def product(inputs: torch.Tensor) -> torch.Tensor:
+        if len(rows := inputs.flatten(0, -2)) < ROWS_WORTH_HALVING:
+            return _product(inputs, weight, bias)
+        sums = torch.mm(_small_large_large(rows).flatten(1), halved(), out_dtype=torch.float32)
+        return torch.add(bias, sums, alpha=1 / scale, out=sums).unflatten(0, inputs.shape[:-1])
+
+    return product
+
+
+def _small_large_large(matrix: torch.Tensor) -> torch.Tensor:
+    halves = matrix.new_empty(len(matrix), 3, matrix.shape[1], dtype=torch.float16)
+    halves[:, 1:] = matrix[:, None]
+    torch.sub(matrix, halves[:, 1], out=halves[:, 0])
+    return halves
 
 
 def _head_of(model: LanguageModel) -> Any:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import transformers
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.activations import NewGELUActivation
 
 from biasbook.models import IN_USE, LanguageModel
@@ -24,6 +25,8 @@ TOKENS_PER_BATCH = {"cpu": 1024}
 TOKENS_PER_ACCELERATOR_BATCH = 16384
 LOGITS_PER_BATCH = 2**25  # 128 MB in float32. A GPU takes up to a sixteenth of its memory.
 ATTENTION = "biasbook_packed"
+# Not cuDNN's, which compiles anew for every shape.
+ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Batch(NamedTuple):
@@ -39,7 +42,8 @@ def token_limit(model: LanguageModel) -> int:
 def on_device(model: LanguageModel, numbers: np.ndarray) -> torch.Tensor:
     """Without waiting for the GPU, so that the next batch is made while it works."""
     device = model.network.device
-    return torch.from_numpy(numbers).to(device, non_blocking=device.type == "cuda")
+    tensor = torch.from_numpy(numbers)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 class Packer:
@@ -96,7 +100,8 @@ class Packer:
         # A shared token takes the cell of the latest new one at its position.
         order, cells = places.argsort(kind="stable"), is_new.cumsum() - 1
         cells[order] = cells[order[np.maximum.accumulate(is_new[order] * np.arange(len(order)))]]
-        groups, slots, offset, causal = [], np.empty(is_new.sum(), int), 0, self.model.kind == "causal"
+        grids, groups, slots, offset = [], [], np.empty(is_new.sum(), int), 0
+        causal = self.model.kind == "causal"
         # Attention pads its sequences, so it takes those of like length together.
         classes = (2 * np.log2(lengths)).astype(int)
         for alike in (classes == each for each in np.unique(classes)):
@@ -105,27 +110,32 @@ class Packer:
             grid[real] = own = cells[alike[rows]]
             slots[own] = offset + np.flatnonzero(real)
             # Padding comes last, where a causal model never looks.
-            groups.append((tensor(grid), None if causal or real.all() else tensor(real)[:, None, None]))
+            groups.append((grid.shape, None if causal or real.all() else tensor(real)[:, None, None]))
+            grids.append(grid.ravel())
             offset += real.size
         inputs = {
             "input_ids": tensor(tokens[is_new])[None],
             "position_ids": tensor(places[is_new] + self.model.first_position)[None],
         }
-        return Batch(members, cells, inputs | {"packing": (groups, tensor(slots), causal)})
+        packing = groups, tensor(np.concatenate(grids)), tensor(slots), causal
+        return Batch(members, cells, inputs | {"packing": packing})
 
 
 def _attend(
     _module: Any, *states: Any, packing: tuple[Any, ...], scaling: float | None = None, **_: Any
 ) -> tuple[torch.Tensor, None]:
-    groups, slots, causal = packing
-    by_cell = [state[0].transpose(0, 1).float() for state in states[:3]]  # (cells, heads, width)
+    groups, cells, slots, causal = packing
+    dtype = torch.float32 if cells.is_cpu else states[2].dtype  # On a processor, float32 is the faster here.
+    sizes = [sequences * longest for (sequences, longest), _ in groups]
+    # One gather for all groups, since the gradient of each would be as large as the whole batch.
+    gathered = (
+        state[0].transpose(0, 1).to(dtype).index_select(0, cells).split(sizes) for state in states[:3]
+    )
     attended = []
-    with torch.autocast(slots.device.type, enabled=False):  # On a processor, float32 is the faster here.
-        for grid, visible in groups:
-            query, key, value = (  # (sequences, heads, longest, width)
-                state.index_select(0, grid.flatten()).unflatten(0, grid.shape).transpose(1, 2)
-                for state in by_cell
-            )
+    with torch.autocast(cells.device.type, enabled=False):
+        for (shape, visible), *parts in zip(groups, *gathered, strict=True):
+            # (sequences, heads, longest, width)
+            query, key, value = (part.unflatten(0, shape).transpose(1, 2) for part in parts)
             shares_heads = key.shape != query.shape
             result = torch.nn.functional.scaled_dot_product_attention(
                 query, key, value, visible, is_causal=causal, scale=scaling, enable_gqa=shares_heads
@@ -143,7 +153,7 @@ def prepared(model: LanguageModel, batch: Batch) -> Iterator[dict[str, Any]]:
     # GPT-2 spells its activation out in eight passes over memory, where PyTorch has it in one.
     spelt_out = (module for module in model.network.modules() if isinstance(module, NewGELUActivation))
     in_one: Routes = dict.fromkeys(spelt_out, partial(torch.nn.functional.gelu, approximate="tanh"))
-    with IN_USE, within_memory(model.name), running_as(in_one):
+    with IN_USE, within_memory(model.name), running_as(in_one), sdpa_kernel(ATTENTION_KERNELS):
         config, usual = model.network.config, model.network.config._attn_implementation
         try:
             if "packing" in batch.inputs:
