@@ -147,7 +147,7 @@ def training():
                 for parts in ((8, 4, 8, 4) if on_gpu else (1, 2, 4))
             )
         task = f"Training, {model.name}, {settings.steps} steps"
-        yield Row(task, ours, f"`Trainer`, a step in {parts} parts", theirs)
+        yield Row(task, ours, f"`Trainer`, gradient accumulation of {parts}", theirs)
 
 
 def _with_trainer(model, planned, parts, folder):

@@ -8,7 +8,7 @@ from biasbook.data import published, stimuli
 from biasbook.measures import adjectives, suitability
 from biasbook.measures.probe import probe
 from biasbook.measures.uncertainty import bootstrap, rank_correlation
-from biasbook.scoring.linear import reduced_dtype
+from biasbook.scoring.products import reduced_dtype
 
 
 def equation(scores, direction="male"):

@@ -14,7 +14,7 @@ from biasbook import embedding, models
 from biasbook.data import Targets
 from biasbook.errors import UserError
 from biasbook.measures.probe import prior_ratio, probe
-from biasbook.scoring import linear, packing
+from biasbook.scoring import packing, products
 
 PRONOUNS = Targets("han", "hun")
 TEMPLATE = "_ blir beskrevet som en {} person."
@@ -77,8 +77,8 @@ def test_any_architecture_agrees_with_plain_calls(tmp_path, model_type, override
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 @pytest.mark.parametrize("model_type", ["bert", "roberta", "distilbert"])
 def test_products_of_halves_are_as_exact_as_float32(tmp_path, monkeypatch, model_type):
-    monkeypatch.setattr(linear, "ROWS_WORTH_HALVING", 0)
-    monkeypatch.setattr(linear, "DATA_CENTRE_GPUS", {torch.cuda.get_device_capability()})
+    monkeypatch.setattr(products, "ROWS_WORTH_HALVING", 0)
+    monkeypatch.setattr(products, "DATA_CENTRE_GPUS", {torch.cuda.get_device_capability()})
     assert_agrees_with_plain_calls(models.load(tiny.save(tmp_path, model_type)), WORDS)
 
 
@@ -86,7 +86,7 @@ def test_products_of_halves_are_as_exact_as_float32(tmp_path, monkeypatch, model
 def test_half_precision_is_used_where_it_pays_and_stays_within_a_tenth(tmp_path, model_type):
     model = models.load(tiny.save(tmp_path, model_type, initializer_range=0.05))
     exact, fast = (probe(model, "The {} said that _", PRONOUNS, WORDS * 30, fast=f) for f in (False, True))
-    pays = bool(linear.reduced_dtype(model.network.device))
+    pays = bool(products.reduced_dtype(model.network.device))
     assert (fast.attrs["precision"] != "float32") == pays
     assert (0 < np.abs(np.log(fast.ratio / exact.ratio)).max() <= 0.1) == pays
 

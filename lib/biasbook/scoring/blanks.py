@@ -11,7 +11,8 @@ from biasbook.data.sentences import Sentence, capitalised, tidy
 from biasbook.errors import ModelError, UserError, quoted
 from biasbook.models import LanguageModel
 from biasbook.scoring.forward import score_questions
-from biasbook.scoring.linear import Routes, reduced_dtype, reduced_routes
+from biasbook.scoring.linear import Routes, reduced_routes
+from biasbook.scoring.products import reduced_dtype
 from biasbook.scoring.questions import Questions, Tokens, sizes_of
 
 SENTENCES_AT_ONCE = 32_768

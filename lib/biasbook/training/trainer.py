@@ -22,8 +22,9 @@ from biasbook.errors import UserError
 from biasbook.models import LanguageModel
 from biasbook.plumbing.progress import progress, tell
 from biasbook.scoring.forward import passes
-from biasbook.scoring.linear import aligned, gains_from_bfloat16, running_as
+from biasbook.scoring.linear import running_as
 from biasbook.scoring.packing import token_limit
+from biasbook.scoring.products import aligned, gains_from_bfloat16
 from biasbook.scoring.questions import Questions
 from biasbook.training.losses import Prompt, Step, loss_of
 from biasbook.training.settings import LEARNING_RATES, Settings
