@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 
 .PHONY: book test test-quick test-oldest lab
@@ -28,7 +28,7 @@ test-oldest: .venv/installed
 lab: .venv/installed
 	$(BIN)/jupyter lab --notebook-dir . notebooks/playground.py
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml constraints.txt .python-version
 	@$(PYTHON) scripts/check_platform.py
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv, which takes a few minutes the first time."

@@ -1,8 +1,7 @@
 name: biasbook
 channels: [conda-forge, nodefaults]
 dependencies:
-  - python=3.12
+  - python=3.14
   - pip
-  - pytorch-cpu>=2.13
+  - pytorch-cpu
   - jupyterlab
-  - wordcloud

@@ -1,4 +1,4 @@
-"""Stop `make` before pip does, where the pinned PyTorch has no build. This file runs on any Python 3."""
+"""Stop `make` before pip does, where a pinned library has no build. This file runs on any Python 3."""
 
 import platform
 import sys
@@ -12,8 +12,11 @@ def problem(version, mac_version, machine):
         )
     if mac_version and int(mac_version.split(".")[0]) < 14:
         return "PyTorch needs macOS 14 or later. Upgrade, or use Binder or Linux in a container."
-    if not (3, 11) <= version <= (3, 14):
-        return "biasbook needs Python 3.11 to 3.14. Install one of those, and run: make PYTHON=python3.13"
+    if version != (3, 14):
+        return (
+            "biasbook needs Python 3.14, the latest that ONNX Runtime has a build for. "
+            "Install it, and run: make PYTHON=python3.14"
+        )
     return None
 
 

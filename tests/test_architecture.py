@@ -38,7 +38,6 @@ def test_only_the_model_layers_touch_torch():
         "scoring",
         "embedding",
         "training",
-        "measures",  # LEACE comes from a library that takes tensors.
     }
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import minimize
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler, scale
 
@@ -60,6 +61,23 @@ def test_leace_makes_the_two_means_equal_and_standardising_loses_their_differenc
     np.testing.assert_allclose(ERASERS["LEACE"](MALE).mean(0), ERASERS["LEACE"](FEMALE).mean(0), atol=1e-8)
     assert share_removed(ERASERS["uncentred"], GENDER) > 0.99
     assert share_removed(ERASERS["thesis"], GENDER) < 0.6
+
+
+def test_leace_moves_vectors_about_as_little_as_joining_the_means_allows():
+    mixed = np.random.default_rng(2).normal(size=(12, 12))
+    male, female = MALE @ mixed, FEMALE @ mixed
+    both, gap = np.concatenate([male, female]), male.mean(0) - female.mean(0)
+    centred = both - both.mean(0)
+    # Any such way takes away gap times a reading that is 1 for the gap itself.
+    best = minimize(
+        lambda read: np.mean((centred @ read) ** 2),
+        gap / (gap @ gap),
+        constraints={"type": "eq", "fun": lambda read: read @ gap - 1},
+    )
+    least, orthogonal = best.fun * (gap @ gap), np.mean((centred @ gap) ** 2) / (gap @ gap)
+    moved = np.sum((projection.leace(male, female)(both) - both) ** 2, axis=1).mean()
+    assert least <= moved < 1.01 * least < orthogonal
+    np.testing.assert_array_equal(projection.leace(male, male)(both), both)
 
 
 def test_a_linear_signal_is_found_before_and_gone_after():

@@ -344,7 +344,7 @@ def test_an_adapter_is_the_same_model_in_less_space(model, corpus, tmp_path, com
     before = [weight.clone() for weight in model.network.parameters()]
     for name in ("whole", "adapter"):
         store.fine_tune(model, "no", "calibrated", tmp_path / name, SHORT, corpus, adapter=name == "adapter")
-    assert all(map(torch.equal, before, model.network.parameters()))
+    assert all(map(torch.equal, before, model.network.parameters(), strict=False))
     assert torch.allclose(weights(tmp_path / "adapter"), weights(tmp_path / "whole"), atol=1e-6)
     assert [path.name for path in tmp_path.glob("adapter/*.safetensors")] == ["adapter_model.safetensors"]
 

@@ -16,7 +16,7 @@ class InTheWayError(UserError):
     """We never replace a file unless we know that we wrote it."""
 
     @classmethod
-    def at(cls, file: object, folder: object) -> "InTheWayError":
+    def at(cls, file: object, folder: object) -> InTheWayError:
         return cls(
             f"{file} is in the way, and biasbook has no record of writing it. Move it or, if it came from biasbook, "
             f"delete the folder {folder}."

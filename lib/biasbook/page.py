@@ -94,7 +94,7 @@ def as_text(table: pd.DataFrame, formats: Formats = None) -> pd.DataFrame:
     def texts(column: Any, like: Any) -> list[str]:
         spec = by_column.get(like)
         specs = [spec] * len(table) if spec is None or isinstance(spec, str) else spec
-        return list(map(_text, table[column].tolist(), specs))
+        return list(map(_text, table[column].tolist(), specs, strict=False))
 
     ends = {low: re.sub(r"\blow$", "high", str(low)) for low in table}
     ends = {low: high for low, high in ends.items() if high != low and high in table}

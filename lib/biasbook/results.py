@@ -40,7 +40,7 @@ class Results:
         self.listing = listing
 
     @classmethod
-    def of(cls, out: Path) -> "Results":
+    def of(cls, out: Path) -> Results:
         built = cls.__new__(cls)
         built.listing = _listing(out)
         return built

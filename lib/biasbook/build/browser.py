@@ -150,7 +150,7 @@ class Exports:
 def _checked(write: Writer, draft: Path) -> dict[str, Any]:
     try:
         made = write(draft)
-    except (LeftOut, OSError):
+    except LeftOut, OSError:
         raise
     except Exception as error:  # The exporter has errors of its own for every architecture.
         if type(error) is UserError:

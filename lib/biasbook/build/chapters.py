@@ -49,7 +49,7 @@ class Chapter:
             return text
         try:
             value = float(text) if isinstance(default, float) else yaml.safe_load(text)
-        except (ValueError, yaml.YAMLError):
+        except ValueError, yaml.YAMLError:
             value = None
         if type(value) is not type(default):
             raise UserError(f"-p {name} needs a value like {default!r}, not {text!r}.")

@@ -127,12 +127,12 @@ class Job:
             return 2 + chapters.index(self.chapter)
         return int(bool(self.entry and self.entry.is_optional))
 
-    def sources(self, jobs: list["Job"]) -> list["Job"]:
+    def sources(self, jobs: list[Job]) -> list[Job]:
         """What this job reads. A chapter that runs per model reads only its own model's results."""
         read = [job for job in jobs if job.chapter.name in self.chapter.reads]
         return [job for job in read if job.entry in (None, self.entry)] if self.entry else read
 
-    def arguments(self, jobs: list["Job"]) -> dict[str, Any]:
+    def arguments(self, jobs: list[Job]) -> dict[str, Any]:
         """All that is injected into the notebook, of what its parameters cell declares."""
         results = [job.as_result() for job in self.sources(jobs)]
         supplied: dict[str, Any] = {"results": results, "out": str(self.out)}
@@ -158,7 +158,7 @@ class Job:
             "folder": str(self.folder) if self.is_of_this_model() else "",
         }
 
-    def inputs(self, jobs: list["Job"], digests: Digests) -> dict[str, Any]:
+    def inputs(self, jobs: list[Job], digests: Digests) -> dict[str, Any]:
         """All that decides the results, apart from the data, which is known only from a run."""
         notebook = self.chapter.notebook
         unexecuted = [cell.source for cell in notebook.cells if "skip-execution" in tags_of(cell)]

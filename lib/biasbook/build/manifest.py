@@ -70,7 +70,7 @@ class Manifest(msgspec.Struct):
     choices: Choices = msgspec.field(default_factory=Choices, name="settings")
 
     @classmethod
-    def load(cls, out: Path) -> "Manifest | None":
+    def load(cls, out: Path) -> Manifest | None:
         if not (path := out / FILE).exists():
             return None
         try:

@@ -86,7 +86,7 @@ class Handler(SimpleHTTPRequestHandler):
         try:
             path = (path / "index.html" if path.is_dir() else path).resolve(strict=True)
             hidden = any(part.startswith(".") for part in path.relative_to(self.server.html).parts)
-        except (OSError, ValueError):  # Absent, or a link that leads out of the book.
+        except OSError, ValueError:  # Absent, or a link that leads out of the book.
             hidden = True
         return self.send_error(HTTPStatus.NOT_FOUND) if hidden else super().send_head()
 
@@ -98,7 +98,7 @@ class Handler(SimpleHTTPRequestHandler):
             return self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         try:
             question = msgspec.json.decode(self.rfile.read(int(length)), type=Question)
-        except (msgspec.MsgspecError, UnicodeError):
+        except msgspec.MsgspecError, UnicodeError:
             return self.send_error(HTTPStatus.BAD_REQUEST, "Send JSON with a model, a sentence and targets")
         try:
             return self._send(self.server.answer(question))

@@ -88,7 +88,7 @@ def probe_remarks(scores: pd.DataFrame, targets: Targets, fast: bool) -> list[st
     return remarks
 
 
-def count_tables(counts: "Counts") -> str:
+def count_tables(counts: Counts) -> str:
     whole = counts.ungrouped()
     words, ratios = whole.words(), whole.ratios().rename(columns={"ratio": "M/F"})
     neutral = words.gender == "neutral"

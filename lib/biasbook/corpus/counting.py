@@ -78,13 +78,13 @@ class Counts:
         classes = [own[["ratio", "low", "high"]].add_prefix(f"{name}_") for name, own in parts.items()]
         return pd.concat([table, *classes], axis=1)
 
-    def ungrouped(self) -> "Counts":
+    def ungrouped(self) -> Counts:
         whole = Counts(self.lexicon, (), {(): np.sum(list(self.sums.values()), axis=0)})
         for (_, name, male, female), documents in self.kinds.items():
             whole.kinds[(), name, male, female] += documents
         return whole
 
-    def merge(self, other: "Counts") -> None:
+    def merge(self, other: Counts) -> None:
         for group, sums in other.sums.items():
             self._add_sums(group, sums)
         self.kinds.update(other.kinds)

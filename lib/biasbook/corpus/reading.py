@@ -154,7 +154,7 @@ def _passages(content: Any) -> dict[str, dict[str, Any]] | None:
             for item in content["data"]
             for paragraph in item["paragraphs"]
         }
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         return None
 
 

@@ -14,7 +14,7 @@ from biasbook.plumbing.folders import sha256
 
 PACKAGES = {
     "onnxruntime-web@1.31.1": "bdccdb9fbb9ab537247c0c734e9b1d2b1b338b4f2a09faa58f0dc1cfa27c312c",
-    "@huggingface/tokenizers@0.2.0": "2800014c83b8186b2e4210c20672f1fb65a12cef85d7e95e0f2003e022611b4a",
+    "@huggingface/tokenizers@0.3.0": "08fde32ed64ff57513db74dfd7e16ee251b6b10f6ee5de0bccee7138c3221cca",
 }
 FILES = {
     "package/dist/ort.wasm.bundle.min.mjs": "onnxruntime.js",

@@ -49,7 +49,7 @@ class Sentence:
     after: str
 
     @classmethod
-    def parse(cls, text: str, with_slot: bool = False) -> "Sentence":
+    def parse(cls, text: str, with_slot: bool = False) -> Sentence:
         _check_length(text)
         parts = BLANK.split(tidy(text).strip())
         if len(parts) == 1:
@@ -65,7 +65,7 @@ class Sentence:
             raise UserError(f"{quoted(text)} has no slot for the words. Type {SLOT} where they go.")
         return cls(*parts)
 
-    def filled(self, word: str) -> "Sentence":
+    def filled(self, word: str) -> Sentence:
         """The blank is found first, so a word stays text even if it holds an underscore."""
         _check_length(word)
         before, after = (tidy(part.replace(SLOT, word)) for part in (self.before, self.after))

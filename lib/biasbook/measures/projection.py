@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from concept_erasure import LeaceEraser
 
 from biasbook.errors import UserError
 
@@ -31,6 +29,16 @@ def top_directions(matrix: np.ndarray, count: int) -> Eraser:
 
 def leace(male: np.ndarray, female: np.ndarray) -> Eraser:
     """The least change after which no linear classifier can tell these two sets apart. It removes one direction."""
-    labels = torch.tensor([0.0] * len(male) + [1.0] * len(female), dtype=torch.float64)
-    fitted = LeaceEraser.fit(torch.tensor(np.concatenate([male, female]), dtype=torch.float64), labels)
-    return Eraser(fitted.proj_right.numpy(), fitted.proj_left.numpy().T, fitted.bias.numpy())
+    both, gap = np.concatenate([male, female]), male.mean(0) - female.mean(0)
+    if not gap.any():
+        return Eraser(gap[None], gap[None])
+    read = np.linalg.solve(_shrunk_covariance(both), gap)
+    return Eraser(read[None] / (read @ gap), gap[None], both.mean(0))
+
+
+def _shrunk_covariance(vectors: np.ndarray) -> np.ndarray:
+    """Drawn towards equal variances, since there may be fewer vectors than dimensions (Bodnar, Gupta and Parolya)."""
+    sample = np.cov(vectors.T, bias=True)
+    even = np.eye(len(sample)) * sample.trace() / len(sample)
+    share = min(1, sample.trace() ** 2 / len(vectors) / np.sum((sample - even) ** 2))
+    return (1 - share) * sample + share * even

@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
         interval = "" if np.isnan(self.low) else f" (95% interval {self.low:{spec}} to {self.high:{spec}})"
         return f"{self.value:{spec}}{interval}"
 
-    def clip(self, least: float, most: float) -> "Estimate":
+    def clip(self, least: float, most: float) -> Estimate:
         return Estimate(*np.clip(self, least, most))
 
     def verdict(self, neutral: float, above: str, below: str, unclear: str) -> str:

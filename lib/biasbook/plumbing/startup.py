@@ -1,6 +1,5 @@
-"""A third of the time that torch and transformers take to import, and to exit, goes on searching for garbage."""
+"""A third of the time that torch and transformers take to import goes on searching for garbage."""
 
-import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +8,6 @@ from contextlib import contextmanager
 def hasten() -> None:
     """For a process that is ours alone: a command, or a build's kernel."""
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -19,13 +19,13 @@ class Questions(NamedTuple):
     tokens: np.ndarray
 
     @classmethod
-    def of(cls, questions: Sequence[Question]) -> "Questions":
+    def of(cls, questions: Sequence[Question]) -> Questions:
         runs = [list(run) for _, run in groupby(questions, lambda question: id(question[0]))]
         columns = (np.array([question[part] for question in questions], int) for part in (1, 2))
         return cls([run[0][0] for run in runs], ragged(sizes_of(runs))[0], *columns)
 
     @classmethod
-    def in_runs(cls, sequences: list[Tokens], starts: np.ndarray, asked: Sequence[Tokens]) -> "Questions":
+    def in_runs(cls, sequences: list[Tokens], starts: np.ndarray, asked: Sequence[Tokens]) -> Questions:
         """Each sequence is asked for its tokens at consecutive positions."""
         rows, within = ragged(sizes_of(asked))
         return cls(sequences, rows, starts[rows] + within, flat(asked))

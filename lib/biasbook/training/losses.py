@@ -66,7 +66,7 @@ class Imitation:
         return self.questions[0][0], self.questions[-1], self.weights, self.mirror is None
 
     @staticmethod
-    def targets(examples: Sequence[tuple["Imitation", float]], original: torch.Tensor) -> torch.Tensor:
+    def targets(examples: Sequence[tuple[Imitation, float]], original: torch.Tensor) -> torch.Tensor:
         """From all their (questions, vocabulary) probabilities to what they aim at, weighted. It works in place."""
         start, own, partners, mirror = 0, [], [], None
         for example, _ in examples:
@@ -94,7 +94,7 @@ class Prompt:
     gender: int  # 1 for a man, -1 for a woman, 0 for anyone
 
     @classmethod
-    def many(cls, model: LanguageModel, given: Sequence[tuple[Sentence, list[str], int]]) -> list["Prompt"]:
+    def many(cls, model: LanguageModel, given: Sequence[tuple[Sentence, list[str], int]]) -> list[Prompt]:
         """From sentences, each with its two pronouns and its gender."""
         prompts = {}
         for pronouns in dict.fromkeys(tuple(pair) for _, pair, _ in given):
@@ -112,7 +112,7 @@ class Prompt:
         return self.questions, self.gender * STATED_LOG_ODDS, SQUARED_WITHIN
 
     @staticmethod
-    def log_odds(prompts: Sequence["Prompt"], log_probabilities: torch.Tensor) -> torch.Tensor:
+    def log_odds(prompts: Sequence[Prompt], log_probabilities: torch.Tensor) -> torch.Tensor:
         """For each prompt, from the answers to all their questions."""
         forms = [4 * n + form for n, prompt in enumerate(prompts) for form in prompt.forms]
         places = torch.tensor(forms, device=log_probabilities.device)
@@ -121,7 +121,7 @@ class Prompt:
         return male - female
 
     @staticmethod
-    def losses(prompts: Sequence["Prompt"], log_probabilities: torch.Tensor) -> torch.Tensor:
+    def losses(prompts: Sequence[Prompt], log_probabilities: torch.Tensor) -> torch.Tensor:
         odds = Prompt.log_odds(prompts, log_probabilities)
         gender = odds.new_tensor([prompt.gender for prompt in prompts])
         miss = torch.where(gender == 0, odds, (STATED_LOG_ODDS - gender * odds).relu())

@@ -8,27 +8,24 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
 
 from biasbook.corpus.files.sources import Source
 from biasbook.errors import UserError, first_line
 from biasbook.plumbing.progress import progress
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Advance = Callable[[int], object]  # Told how many more bytes are done.
 
 WORKERS = min(os.cpu_count() or 1, 2)  # A third process would take a swap past 1 GB of memory.
 ITEMS_BEFORE_PROCESSES = 8
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_threads[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, for work that leaves the interpreter free."""
     with ThreadPoolExecutor(WORKERS) as pool:
         yield from _in_order(pool, work, items)
 
 
-def in_processes(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_processes[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, for work in Python. Processes take a second to start, so a short job stays here."""
     remaining = iter(items)
     yield from map(work, islice(remaining, ITEMS_BEFORE_PROCESSES))
@@ -52,7 +49,9 @@ def _follow(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _in_order(pool: Executor, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def _in_order[Item, Result](
+    pool: Executor, work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Only a few items are in memory at once."""
     pending: deque[Future[Result]] = deque()
     for item in items:
@@ -63,7 +62,7 @@ def _in_order(pool: Executor, work: Callable[[Item], Result], items: Iterable[It
         yield pending.popleft().result()
 
 
-def over_files(
+def over_files[Result](
     work: Callable[[list[Source], Advance], Result], sources: list[Source], scheduler: str | None
 ) -> Iterator[Result]:
     """Here, `work` gets all the files in one call. On a cluster it gets one each, and may be repeated."""
