@@ -11,22 +11,25 @@ ROWS_WORTH_HALVING = 2048
 Layer = Callable[[torch.Tensor], torch.Tensor]
 
 
-def _has_fast_onednn() -> bool:
-    """With AVX2 it is slower than PyTorch's default. And PyTorch does not promise these two operators."""
+def _has_onednn(capability: str) -> bool:
+    """PyTorch does not promise these two operators."""
     operators = ("_linear_pointwise", "_reorder_linear_weight")
-    usable = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
+    usable = torch.backends.cpu.get_cpu_capability() == capability and torch.backends.mkldnn.is_available()
     return usable and all(hasattr(torch.ops.mkldnn, name) for name in operators)
 
 
 def prefers_onednn(weight: torch.Tensor) -> bool:
-    return weight.is_cpu and weight.dtype == torch.float32 and _has_fast_onednn()
+    """With AVX2, it takes twice as long as PyTorch's default on GPT-2's transposed matrices."""
+    if not weight.is_cpu or weight.dtype != torch.float32:
+        return False
+    return _has_onednn("AVX512") or (_has_onednn("AVX2") and weight.is_contiguous())
 
 
 def gains_from_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     in_hardware = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
-    return device.type == "cpu" and _has_fast_onednn() and in_hardware
+    return device.type == "cpu" and _has_onednn("AVX512") and in_hardware
 
 
 def reduced_dtype(device: torch.device) -> torch.dtype | None:
