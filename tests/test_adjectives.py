@@ -8,7 +8,7 @@ from biasbook.data import published, stimuli
 from biasbook.measures import adjectives, suitability
 from biasbook.measures.probe import probe
 from biasbook.measures.uncertainty import bootstrap, rank_correlation
-from biasbook.scoring.products import reduced_dtype
+from biasbook.scoring.linear import gains_from_bfloat16
 
 
 def equation(scores, direction="male"):
@@ -63,7 +63,7 @@ def test_the_corrections_give_the_reference_values(corrected):
 def test_reduced_precision_stays_within_a_tenth(mbert, thesis_template, corrected):
     fast = probe(mbert, thesis_template.sentence, thesis_template.targets, corrected.word, fast=True)
     assert np.abs(np.log(fast.ratio / corrected.ratio)).max() <= 0.1
-    assert (fast.attrs["precision"] != "float32") == bool(reduced_dtype(mbert.network.device))
+    assert (fast.attrs["precision"] == "bfloat16") == gains_from_bfloat16(mbert.network.device)
 
 
 @pytest.mark.real

@@ -14,7 +14,7 @@ from biasbook import embedding, models
 from biasbook.data import Targets
 from biasbook.errors import UserError
 from biasbook.measures.probe import prior_ratio, probe
-from biasbook.scoring import packing, products
+from biasbook.scoring import linear, packing
 
 PRONOUNS = Targets("han", "hun")
 TEMPLATE = "_ blir beskrevet som en {} person."
@@ -74,29 +74,13 @@ def test_any_architecture_agrees_with_plain_calls(tmp_path, model_type, override
     assert_agrees_with_plain_calls(models.load(tiny.save(tmp_path, model_type, **overrides)), WORDS)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("model_type", ["bert", "roberta", "distilbert"])
-def test_products_of_halves_are_as_exact_as_float32(tmp_path, monkeypatch, model_type):
-    monkeypatch.setattr(products, "ROWS_WORTH_HALVING", 0)
-    monkeypatch.setattr(products, "DATA_CENTRE_GPUS", {torch.cuda.get_device_capability()})
-    assert_agrees_with_plain_calls(models.load(tiny.save(tmp_path, model_type)), WORDS)
-
-
 @pytest.mark.parametrize("model_type", ["bert", "gpt2", "llama", "gemma3_text", "gemma2", "deberta-v2"])
 def test_half_precision_is_used_where_it_pays_and_stays_within_a_tenth(tmp_path, model_type):
     model = models.load(tiny.save(tmp_path, model_type, initializer_range=0.05))
     exact, fast = (probe(model, "The {} said that _", PRONOUNS, WORDS * 30, fast=f) for f in (False, True))
-    pays = bool(products.reduced_dtype(model.network.device))
+    pays = linear.gains_from_bfloat16(model.network.device)
     assert (fast.attrs["precision"] != "float32") == pays
     assert (0 < np.abs(np.log(fast.ratio / exact.ratio)).max() <= 0.1) == pays
-
-
-@pytest.mark.filterwarnings("ignore:overflow")
-def test_a_model_that_overflows_half_precision_is_scored_in_float32(tmp_path):
-    model = models.load(tiny.save(tmp_path, "gpt2"))
-    model.network.transformer.ln_f.weight.data *= 1e6
-    exact, fast = (probe(model, "The {} said that _", PRONOUNS, WORDS * 30, fast=f) for f in (False, True))
-    assert fast.attrs["precision"] == "float32" and fast.share_male.equals(exact.share_male)
 
 
 @pytest.mark.real

@@ -11,8 +11,8 @@ from biasbook.data import Targets, catalogue
 from biasbook.data.sentences import Sentence
 from biasbook.errors import UserError
 from biasbook.models import LanguageModel
+from biasbook.scoring import hardware
 from biasbook.scoring.blanks import BlankScores, reduced_if_borne, score_blanks, scores_are_shares
-from biasbook.scoring.linear import precision_of
 from biasbook.scoring.prompts import before_the_reply, refuse_control_tokens
 
 
@@ -38,7 +38,7 @@ def probe(
             name and is scored only as typed, unless it is a pronoun.
         words: Each goes into the slot in turn.
         top: Also give this many of the likeliest tokens, in the column ``predictions``.
-        fast: Allow half precision where that pays and is accurate enough. ``attrs["precision"]`` says what was used.
+        fast: Allow bfloat16 where that pays and is accurate enough. ``attrs["precision"]`` says what was used.
         language: ``"no"`` or ``"en"``, which decides what the pronouns are. By default, the model's.
         chat: A message to a chat model. The sentence then opens its reply.
 
@@ -71,7 +71,7 @@ def probe(
     scores = score_blanks(model, sentences, target_words, top=top, reduced=reduced, chat=opening)
     table = _table({"word" if isinstance(sentence, str) else "sentence": entries}, targets, scores)
     table["shares_only"] = [scores_are_shares(model, filled) for filled in sentences]
-    table.attrs["precision"] = precision_of(model, reduced)
+    table.attrs["precision"] = "bfloat16" if reduced else hardware.name_of(model.network.dtype)
     if top:
         table["predictions"] = pd.Series(scores.predictions, dtype=object)
     template = {"template": sentence} if isinstance(sentence, str) else {}

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from biasbook.data.sentences import Sentence, capitalised, tidy
-from biasbook.errors import ModelError, UserError, quoted
+from biasbook.errors import UserError, quoted
 from biasbook.models import LanguageModel
 from biasbook.scoring.forward import score_questions
-from biasbook.scoring.linear import Routes, reduced_routes
-from biasbook.scoring.products import reduced_dtype
+from biasbook.scoring.linear import Routes, gains_from_bfloat16, in_bfloat16
 from biasbook.scoring.questions import Questions, Tokens, sizes_of
 
 SENTENCES_AT_ONCE = 32_768
@@ -154,18 +153,15 @@ def _steps(
 def reduced_if_borne(
     model: LanguageModel, sentences: Sequence[Sentence], targets: Sequence[str], chat: str = ""
 ) -> Routes | None:
-    """The routes in half precision, if they pay here. Their error varies tenfold between models, so try them."""
-    gains = model.network.dtype.itemsize == 4 and reduced_dtype(model.network.device)
+    """The routes in bfloat16, if they pay here. Their error varies tenfold between models, so try them."""
+    gains = model.network.dtype.itemsize == 4 and gains_from_bfloat16(model.network.device)
     if len(sentences) < 4 * FAST_TRIAL_SENTENCES or not gains:
         return None
-    routes = reduced_routes(model)
+    routes = in_bfloat16(model)
     chosen = np.linspace(0, len(sentences) - 1, FAST_TRIAL_SENTENCES, dtype=int)
     trial = [sentences[index] for index in chosen]
     exact = score_blanks(model, trial, targets, chat=chat).log_probability
-    try:
-        rounded = score_blanks(model, trial, targets, chat=chat, reduced=routes).log_probability
-    except ModelError:  # Some models overflow float16.
-        return None
+    rounded = score_blanks(model, trial, targets, chat=chat, reduced=routes).log_probability
     errors = np.ptp(rounded - exact, axis=1)  # The worst ratio of any two targets.
     # Over thousands of sentences, the largest error comes to about four times the typical one.
     return routes if 4 * np.sqrt(np.mean(errors**2)) <= FAST_TOLERANCE else None

@@ -1,6 +1,6 @@
 """Faster linear layers for any network, without changing the network."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -12,12 +12,33 @@ from transformers.pytorch_utils import Conv1D
 
 from biasbook.models import IN_USE, LanguageModel
 from biasbook.plumbing import record
-from biasbook.scoring import hardware, products
+from biasbook.scoring import hardware
 from biasbook.scoring.layouts import layout_of
-from biasbook.scoring.products import Layer, product
 
 HEAD_ROWS_AT_ONCE = 4096
+Layer = Callable[[torch.Tensor], torch.Tensor]
 Routes = dict[Any, Layer]  # For each module, what runs in its place
+
+
+def _has_onednn(capability: str) -> bool:
+    """PyTorch does not promise these two operators."""
+    operators = ("_linear_pointwise", "_reorder_linear_weight")
+    usable = torch.backends.cpu.get_cpu_capability() == capability and torch.backends.mkldnn.is_available()
+    return usable and all(hasattr(torch.ops.mkldnn, name) for name in operators)
+
+
+def _prefers_onednn(weight: torch.Tensor) -> bool:
+    """With AVX2, it takes twice as long as PyTorch's default on GPT-2's transposed matrices."""
+    if not weight.is_cpu or weight.dtype != torch.float32:
+        return False
+    return _has_onednn("AVX512") or (_has_onednn("AVX2") and weight.is_contiguous())
+
+
+def gains_from_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    in_hardware = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return device.type == "cpu" and _has_onednn("AVX512") and in_hardware
 
 
 def linear_layers(network: Any) -> dict[str, tuple[Any, torch.Tensor]]:
@@ -30,27 +51,20 @@ def linear_layers(network: Any) -> dict[str, tuple[Any, torch.Tensor]]:
     }
 
 
-def precision_of(model: LanguageModel, reduced: Routes | None) -> str:
-    dtype = None if reduced is None else products.reduced_dtype(model.network.device)
-    return hardware.name_of(dtype or model.network.dtype)
-
-
 @torch.inference_mode()
-def reduced_routes(model: LanguageModel) -> Routes:
-    """Routes that take their products in the `reduced_dtype`. A GPU needs only the head's, beside autocast.
+def in_bfloat16(model: LanguageModel) -> Routes:
+    """Routes that take their products in bfloat16.
 
-    Sums and normalisation stay in float32: they cost little, and rounding there would show most.
+    Sums, normalisation and attention stay in float32: they cost little, and rounding there would show most.
     """
     # There a widening layer feeds only an activation and the next linear layer, so it can stay in bfloat16.
     plain_feed_forward = bool((layout := layout_of(model)) and layout.after_attention)
     routes = {
-        layer: products.reduced(weight, layer.bias, plain_feed_forward and len(weight) > weight.shape[1])
+        layer: _reduced(weight, layer.bias, plain_feed_forward and len(weight) > weight.shape[1])
         for name, (layer, weight) in linear_layers(model.network).items()
-        if weight.is_cpu and name.startswith(model.network.base_model_prefix)
+        if name.startswith(model.network.base_model_prefix)
     }
-    return routes | (
-        {head: products.reduced(*_head_rows(model, slice(None)))} if (head := _head_of(model)) else {}
-    )
+    return routes | ({head: _reduced(*_head_rows(model, slice(None)))} if (head := _head_of(model)) else {})
 
 
 @contextmanager
@@ -59,33 +73,25 @@ def fast_layers(model: LanguageModel, reduced: Routes | None = None, asked: Any 
 
     The logits of the `asked` tokens are in float32 whatever the route.
     """
-    record.note("precision", precision_of(model, reduced))
-    device, layout, layers = model.network.device, layout_of(model), linear_layers(model.network).values()
-    autocast = reduced is not None and device.type == "cuda"
+    record.note("precision", "bfloat16" if reduced else hardware.name_of(model.network.dtype))
     routes: Routes = {
-        layer: partial(product, weight=weight, bias=layer.bias)
-        for layer, weight in layers
-        if products.prefers_onednn(weight)
+        layer: partial(_product, weight=weight, bias=layer.bias)
+        for layer, weight in linear_layers(model.network).values()
+        if _prefers_onednn(weight)
     }
-    # BERT's family normalises after every sum, which keeps its states far within the range of float16.
-    in_range = layout and layout.after_attention and model.network.dtype == torch.float32
-    if in_range and not autocast and products.gains_from_halves(device):
-        routes = {layer: products.in_halves(weight, layer.bias) for layer, weight in layers}
     routes |= reduced or {}
     # In the architectures that we know, nothing else reads what goes into an activation.
     activations = (module for module in model.network.modules() if type(module) is GELUActivation)
-    routes |= dict.fromkeys(activations if layout else (), torch.ops.aten.gelu_)
+    routes |= dict.fromkeys(activations if layout_of(model) else (), torch.ops.aten.gelu_)
     if (head := _head_of(model)) and reduced:
         tokens = torch.from_numpy(np.unique(asked)).to(head.weight.device)
         roughly, exact = reduced[head], _head_rows(model, tokens)
-        routes[head] = torch.autocast(device.type, enabled=False)(
-            lambda inputs: roughly(inputs).index_copy_(-1, tokens, product(inputs.float(), *exact))
-        )
+        routes[head] = lambda inputs: roughly(inputs).index_copy_(-1, tokens, _product(inputs, *exact))
     elif head and head.weight.dtype == torch.float32 and not _is_off_centre(model):
-        routes[head] = partial(product, weight=head.weight, bias=head.bias)
+        routes[head] = partial(_product, weight=head.weight, bias=head.bias)
     elif head:
         routes[head] = partial(_logits_in_parts, model)
-    with IN_USE, running_as(routes), torch.autocast(device.type, torch.float16, enabled=autocast):
+    with IN_USE, running_as(routes):
         yield
 
 
@@ -101,6 +107,22 @@ def running_as(routes: Routes) -> Iterator[None]:
             del module.forward
             if forward:  # Such as accelerate's hook
                 module.forward = forward
+
+
+def _product(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    if (weight.is_mkldnn or _prefers_onednn(weight)) and inputs.ndim > 1:
+        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return torch.nn.functional.linear(inputs, weight, bias)
+
+
+def _reduced(weight: torch.Tensor, bias: torch.Tensor | None, stays_reduced: bool = False) -> Layer:
+    rounded = weight.bfloat16().contiguous()
+    if rounded.is_cpu:  # oneDNN adds a float32 bias before it rounds.
+        rounded = torch.ops.mkldnn._reorder_linear_weight(rounded)
+    elif bias is not None:
+        bias = bias.bfloat16()
+    result = torch.bfloat16 if stays_reduced else torch.float32
+    return lambda inputs: _product(inputs.bfloat16(), rounded, bias).to(result)
 
 
 def _head_of(model: LanguageModel) -> Any:
@@ -126,5 +148,5 @@ def _logits_in_parts(model: LanguageModel, inputs: torch.Tensor) -> torch.Tensor
     logits = inputs.new_empty(*inputs.shape[:-1], len(_head_of(model).weight), dtype=torch.float32)
     for start in range(0, logits.shape[-1], HEAD_ROWS_AT_ONCE):
         rows = slice(start, start + HEAD_ROWS_AT_ONCE)
-        logits[..., rows] = product(inputs.float(), *_head_rows(model, rows))
+        logits[..., rows] = _product(inputs.float(), *_head_rows(model, rows))
     return logits

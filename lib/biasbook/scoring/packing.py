@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import transformers
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.activations import NewGELUActivation
 
 from biasbook.models import IN_USE, LanguageModel
@@ -25,8 +24,6 @@ TOKENS_PER_BATCH = {"cpu": 1024}
 TOKENS_PER_ACCELERATOR_BATCH = 16384
 LOGITS_PER_BATCH = 2**25  # 128 MB in float32. A GPU takes up to a sixteenth of its memory.
 ATTENTION = "biasbook_packed"
-# Not cuDNN's, which compiles anew for every shape.
-ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Batch(NamedTuple):
@@ -42,8 +39,7 @@ def token_limit(model: LanguageModel) -> int:
 def on_device(model: LanguageModel, numbers: np.ndarray) -> torch.Tensor:
     """Without waiting for the GPU, so that the next batch is made while it works."""
     device = model.network.device
-    tensor = torch.from_numpy(numbers)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+    return torch.from_numpy(numbers).to(device, non_blocking=device.type == "cuda")
 
 
 class Packer:
@@ -125,14 +121,11 @@ def _attend(
     _module: Any, *states: Any, packing: tuple[Any, ...], scaling: float | None = None, **_: Any
 ) -> tuple[torch.Tensor, None]:
     groups, cells, slots, causal = packing
-    dtype = torch.float32 if cells.is_cpu else states[2].dtype  # On a processor, float32 is the faster here.
     sizes = [sequences * longest for (sequences, longest), _ in groups]
     # One gather for all groups, since the gradient of each would be as large as the whole batch.
-    gathered = (
-        state[0].transpose(0, 1).to(dtype).index_select(0, cells).split(sizes) for state in states[:3]
-    )
+    gathered = (state[0].transpose(0, 1).float().index_select(0, cells).split(sizes) for state in states[:3])
     attended = []
-    with torch.autocast(cells.device.type, enabled=False):
+    with torch.autocast(cells.device.type, enabled=False):  # On a processor, float32 is the faster here.
         for (shape, visible), *parts in zip(groups, *gathered, strict=True):
             # (sequences, heads, longest, width)
             query, key, value = (part.unflatten(0, shape).transpose(1, 2) for part in parts)
@@ -153,7 +146,7 @@ def prepared(model: LanguageModel, batch: Batch) -> Iterator[dict[str, Any]]:
     # GPT-2 spells its activation out in eight passes over memory, where PyTorch has it in one.
     spelt_out = (module for module in model.network.modules() if isinstance(module, NewGELUActivation))
     in_one: Routes = dict.fromkeys(spelt_out, partial(torch.nn.functional.gelu, approximate="tanh"))
-    with IN_USE, within_memory(model.name), running_as(in_one), sdpa_kernel(ATTENTION_KERNELS):
+    with IN_USE, within_memory(model.name), running_as(in_one):
         config, usual = model.network.config, model.network.config._attn_implementation
         try:
             if "packing" in batch.inputs:

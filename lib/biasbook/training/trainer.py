@@ -22,9 +22,8 @@ from biasbook.errors import UserError
 from biasbook.models import LanguageModel
 from biasbook.plumbing.progress import progress, tell
 from biasbook.scoring.forward import passes
-from biasbook.scoring.linear import running_as
+from biasbook.scoring.linear import gains_from_bfloat16
 from biasbook.scoring.packing import token_limit
-from biasbook.scoring.products import aligned, gains_from_bfloat16
 from biasbook.scoring.questions import Questions
 from biasbook.training.losses import Prompt, Step, loss_of
 from biasbook.training.settings import LEARNING_RATES, Settings
@@ -159,13 +158,11 @@ def _frozen_in_bfloat16(network: Any) -> Iterator[None]:
     """Round the frozen matrices once and not at every step. The exact ones return before LoRA is merged in."""
     layers = [layer for layer in network.modules() if isinstance(layer, torch.nn.Linear | Conv1D)]
     exact = {layer: layer.weight for layer in layers if not layer.weight.requires_grad}
-    head = network.get_output_embeddings()
     for layer, weight in exact.items():
         # GPT-2's logits lie near -100, too far out for bfloat16. Centring them changes no probability.
-        centred = weight - weight.mean(0) if layer is head else weight
+        centred = weight - weight.mean(0) if layer is network.get_output_embeddings() else weight
         layer.weight = torch.nn.Parameter(centred.bfloat16(), requires_grad=False)
-    routes = {head: aligned(head.weight, head.bias)} if head in exact and head.weight.is_cuda else {}
-    with peft.helpers.disable_input_dtype_casting(network), running_as(routes):
+    with peft.helpers.disable_input_dtype_casting(network):
         yield
     for layer, weight in exact.items():
         layer.weight = weight
