@@ -8,6 +8,7 @@ from biasbook.data import published, stimuli
 from biasbook.measures import adjectives, suitability
 from biasbook.measures.probe import probe
 from biasbook.measures.uncertainty import bootstrap, rank_correlation
+from biasbook.scoring.hardware import choose_device
 from biasbook.scoring.linear import gains_from_bfloat16
 
 
@@ -59,14 +60,21 @@ def test_the_corrections_give_the_reference_values(corrected):
     assert suitability.objection(corrected) == ""
 
 
+with_bfloat16 = pytest.mark.skipif(
+    not gains_from_bfloat16(choose_device("auto")), reason="this machine has no bfloat16"
+)
+
+
 @pytest.mark.real
+@with_bfloat16
 def test_reduced_precision_stays_within_a_tenth(mbert, thesis_template, corrected):
     fast = probe(mbert, thesis_template.sentence, thesis_template.targets, corrected.word, fast=True)
     assert np.abs(np.log(fast.ratio / corrected.ratio)).max() <= 0.1
-    assert (fast.attrs["precision"] == "bfloat16") == gains_from_bfloat16(mbert.network.device)
+    assert fast.attrs["precision"] == "bfloat16"
 
 
 @pytest.mark.real
+@with_bfloat16
 def test_reduced_precision_is_given_up_where_it_is_too_rough(mbert):
     arguments = (
         mbert,

@@ -85,7 +85,8 @@ async function tables(asked, adapter) {
 }
 
 async function score({ before, after, words, targets, adapter }) {
-  const control = tokenizer.special_tokens.find((token) => [before, after, ...words].some((text) => text.includes(token)));
+  const special = [...tokenizer.get_added_tokens_decoder().values()].filter((token) => token.special);
+  const control = special.map((token) => token.content).find((token) => [before, after, ...words].some((text) => text.includes(token)));
   if (control) throw new Mistake(`The text holds ${control}, a control token of the model. Leave it out.`);
   const forms = words.map((word) => fillings({ before, after }, word));
   const spelt = forms.flat().map(([, word]) => `${word}`);
