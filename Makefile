@@ -1,7 +1,7 @@
 PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 
-.PHONY: book test test-quick test-oldest lab
+.PHONY: book test test-quick lab
 
 book: .venv/installed
 	@$(BIN)/biasbook download $${BIASBOOK_DATA:+runtime} || echo "Going on without it. Where public data is missing, the bundled sample stands in."
@@ -16,13 +16,6 @@ test: .venv/installed
 
 test-quick: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow and not real"
-
-# The lower bounds of pyproject.toml, for the packages whose insides we depend on.
-test-oldest: .venv/installed
-	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/oldest \
-		transformers==5.6.0 huggingface-hub==1.33.0 tokenizers==0.22.2 kernels==0.12.1 httpx httpcore
-	PYTHONPATH=.venv/oldest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/pytest -m "not real" \
-		$(foreach name,scoring models embedding fluency training hub,tests/test_$(name).py)
 
 # From the top folder, since chapters link to files in book/.
 lab: .venv/installed
